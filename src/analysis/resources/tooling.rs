@@ -1,0 +1,1 @@
+//! What the fitting tool reads of the register model.

@@ -1,0 +1,7 @@
+//! The command line: files, configuration, threads and the terminal.
+
+use std::process::ExitCode;
+
+pub fn main() -> ExitCode {
+    ExitCode::from(2)
+}

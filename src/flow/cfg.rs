@@ -1,0 +1,250 @@
+//! The control-flow graph of one function.
+//!
+//! A block ends at `bra`, `brx.idx`, `ret`, `exit` or `trap`, guarded or not, and before the target
+//! of a branch. Calls and other guarded instructions stay inside their block.
+
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
+use petgraph::Direction;
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::EdgeRef;
+use smallvec::SmallVec;
+
+use crate::isa::Opcode;
+use crate::sema::{Body, Instr, InstrId, LabelId, LabelKind, Module, Operand};
+
+/// Blocks are numbered in the order of the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BlockId(u32);
+entity_impl!(BlockId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EdgeKind {
+    /// No choice is made: an unguarded `bra`, or running on into a label.
+    Always,
+    /// The guard of the block's last instruction lets it branch.
+    Taken,
+    /// That guard holds it back.
+    NotTaken,
+    /// One target of an indexed or indirect branch.
+    Table,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Block {
+    start: u32,
+    end: u32,
+    may_leave: bool,
+}
+
+#[derive(Debug)]
+pub struct Cfg {
+    blocks: PrimaryMap<BlockId, Block>,
+    /// Node `i` is block `i`. Two blocks share one edge at most.
+    graph: DiGraph<(), EdgeKind>,
+    reverse_postorder: Vec<BlockId>,
+    ranks: SecondaryMap<BlockId, Option<u32>>,
+}
+
+impl Cfg {
+    /// No edge leads here: a function that starts with a branch target gets an empty first block.
+    pub const ENTRY: BlockId = BlockId(0);
+
+    pub fn new(module: &Module, body: &Body) -> Self {
+        let mut cfg = Self {
+            blocks: split_into_blocks(module, body),
+            graph: DiGraph::new(),
+            reverse_postorder: Vec::new(),
+            ranks: SecondaryMap::new(),
+        };
+        cfg.graph.reserve_exact_nodes(cfg.blocks.len());
+        for _ in cfg.blocks() {
+            cfg.graph.add_node(());
+        }
+        for block in cfg.blocks() {
+            cfg.connect(block, module, body);
+        }
+        cfg.order_blocks();
+        cfg
+    }
+
+    fn connect(&mut self, block: BlockId, module: &Module, body: &Body) {
+        let last = self.last_instr(block).map(|id| &body.instrs[id]);
+        let jump = last.filter(|instr| ends_block(module.operation(instr).opcode));
+        let guarded = jump.is_some_and(|instr| instr.guard.is_some());
+        let mut edges: SmallVec<[(BlockId, EdgeKind); 2]> = SmallVec::new();
+        if let Some(instr) = jump {
+            if is_branch(module.operation(instr).opcode) {
+                let kind = match body[instr.operands] {
+                    [Operand::Label(_)] if guarded => EdgeKind::Taken,
+                    [Operand::Label(_)] => EdgeKind::Always,
+                    _ => EdgeKind::Table,
+                };
+                edges.extend(targets(body, instr).iter().map(|&at| (self.block_of(at), kind)));
+            } else {
+                self.blocks[block].may_leave = true;
+            }
+        }
+        if jump.is_none() || guarded {
+            let next = BlockId(block.0 + 1);
+            if !self.blocks.is_valid(next) {
+                self.blocks[block].may_leave = true;
+            } else if let [(target, kind)] = &mut edges[..]
+                && *target == next
+            {
+                *kind = EdgeKind::Always;
+            } else {
+                edges.push((next, if guarded { EdgeKind::NotTaken } else { EdgeKind::Always }));
+            }
+        }
+        edges.sort_by_key(|&(target, _)| target);
+        edges.dedup_by_key(|&mut (target, _)| target);
+        // petgraph lists the newest edge first, so the last successor is listed first.
+        for (target, kind) in edges {
+            self.graph.add_edge(node(block), node(target), kind);
+        }
+    }
+
+    /// Visiting later blocks first keeps the order close to that of the text.
+    fn order_blocks(&mut self) {
+        let mut seen = vec![false; self.blocks.len()];
+        let mut stack = vec![(Self::ENTRY, self.graph.neighbors(node(Self::ENTRY)))];
+        while let Some((block, successors)) = stack.last_mut() {
+            match successors.find(|next| !std::mem::replace(&mut seen[next.index()], true)) {
+                Some(next) => stack.push((BlockId::new(next.index()), self.graph.neighbors(next))),
+                None => {
+                    self.reverse_postorder.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+        self.reverse_postorder.reverse();
+        self.ranks.resize(self.blocks.len());
+        for (rank, &block) in self.reverse_postorder.iter().enumerate() {
+            self.ranks[block] = Some(rank as u32);
+        }
+    }
+
+    pub fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    pub fn edge_count(&self) -> usize {
+        self.graph.edge_count()
+    }
+
+    /// All blocks, reachable or not.
+    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + use<> {
+        self.blocks.keys()
+    }
+
+    /// The reachable blocks. Each comes before its successors, back edges aside.
+    pub fn reverse_postorder(&self) -> &[BlockId] {
+        &self.reverse_postorder
+    }
+
+    /// A reachable block's position in `reverse_postorder`.
+    pub fn rank(&self, block: BlockId) -> Option<u32> {
+        self.ranks[block]
+    }
+
+    pub fn is_reachable(&self, block: BlockId) -> bool {
+        self.rank(block).is_some()
+    }
+
+    pub fn instrs(
+        &self,
+        block: BlockId,
+    ) -> impl DoubleEndedIterator<Item = InstrId> + ExactSizeIterator + Clone + use<> {
+        (self.blocks[block].start..self.blocks[block].end).map(InstrId::from_u32)
+    }
+
+    pub fn last_instr(&self, block: BlockId) -> Option<InstrId> {
+        self.instrs(block).next_back()
+    }
+
+    pub fn block_of(&self, instr: InstrId) -> BlockId {
+        let blocks = self.blocks.values().as_slice();
+        BlockId::new(blocks.partition_point(|block| block.start <= instr.as_u32()) - 1)
+    }
+
+    /// Whether a path may end here: by `ret`, `exit` or `trap`, or at the closing brace.
+    pub fn may_leave(&self, block: BlockId) -> bool {
+        self.blocks[block].may_leave
+    }
+
+    pub fn edges(&self, block: BlockId) -> impl Iterator<Item = (BlockId, EdgeKind)> + Clone {
+        self.graph
+            .edges(node(block))
+            .map(|edge| (BlockId::new(edge.target().index()), *edge.weight()))
+    }
+
+    pub fn successors(&self, block: BlockId) -> impl Iterator<Item = BlockId> + Clone {
+        self.edges(block).map(|(target, _)| target)
+    }
+
+    /// The edges that come from reachable blocks, always in the same order.
+    pub fn incoming(&self, block: BlockId) -> impl Iterator<Item = (BlockId, EdgeKind)> + Clone {
+        (self.graph.edges_directed(node(block), Direction::Incoming))
+            .map(|edge| (BlockId::new(edge.source().index()), *edge.weight()))
+            .filter(|&(source, _)| self.is_reachable(source))
+    }
+
+    /// The reachable predecessors, in the order of `incoming`.
+    pub fn predecessors(&self, block: BlockId) -> impl Iterator<Item = BlockId> + Clone {
+        self.incoming(block).map(|(source, _)| source)
+    }
+
+    #[cfg(test)]
+    pub(super) fn graph(&self) -> &DiGraph<(), EdgeKind> {
+        &self.graph
+    }
+}
+
+fn node(block: BlockId) -> NodeIndex {
+    NodeIndex::new(block.index())
+}
+
+fn is_branch(opcode: Opcode) -> bool {
+    matches!(opcode, Opcode::Bra | Opcode::Brx)
+}
+
+fn ends_block(opcode: Opcode) -> bool {
+    is_branch(opcode) || matches!(opcode, Opcode::Ret | Opcode::Exit | Opcode::Trap)
+}
+
+fn split_into_blocks(module: &Module, body: &Body) -> PrimaryMap<BlockId, Block> {
+    let end = body.instrs.len() as u32;
+    let mut starts = Vec::new();
+    for (id, instr) in &body.instrs {
+        let opcode = module.operation(instr).opcode;
+        if is_branch(opcode) {
+            starts.extend(targets(body, instr).iter().map(|target| target.as_u32()));
+        }
+        if ends_block(opcode) && id.as_u32() + 1 < end {
+            starts.push(id.as_u32() + 1);
+        }
+    }
+    starts.sort_unstable();
+    starts.dedup();
+    let ends = starts.iter().copied().chain([end]);
+    let starts = std::iter::once(0).chain(starts.iter().copied());
+    starts.zip(ends).map(|(start, end)| Block { start, end, may_leave: false }).collect()
+}
+
+/// Where a branch may go. An indirect one with no list may go to any label whose address is taken.
+fn targets(body: &Body, branch: &Instr) -> SmallVec<[InstrId; 1]> {
+    let position = |label: LabelId| match body.labels[label].kind {
+        LabelKind::Code(position) => Some(position),
+        _ => None,
+    };
+    match body[branch.operands] {
+        [.., Operand::Label(label)] => match &body.labels[label].kind {
+            LabelKind::BranchTargets(labels) => {
+                labels.iter().copied().filter_map(position).collect()
+            }
+            _ => position(label).into_iter().collect(),
+        },
+        [Operand::Reg(_), ..] => body.address_taken.iter().copied().filter_map(position).collect(),
+        _ => SmallVec::new(),
+    }
+}

@@ -1,0 +1,11 @@
+//! Control flow inside functions, and calls between them.
+
+mod calls;
+mod cfg;
+mod dominators;
+mod loops;
+
+pub use calls::CallGraph;
+pub use cfg::{BlockId, Cfg, EdgeKind};
+pub use dominators::Dominators;
+pub use loops::{LoopId, Loops};

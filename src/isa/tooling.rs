@@ -1,0 +1,1 @@
+//! What the development tools read of the instruction table.

@@ -1,0 +1,28 @@
+#![doc = include_str!("../docs/library.md")]
+
+mod analysis;
+mod api;
+mod cli;
+mod diagnostic;
+mod engine;
+mod flow;
+mod isa;
+mod lints;
+mod lsp;
+mod printer;
+mod report;
+mod sema;
+mod settings;
+mod span;
+mod syntax;
+mod wording;
+
+pub use api::*;
+
+/// For this package's own binary and development tools. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::analysis::resources::tooling::*;
+    pub use crate::cli::main;
+    pub use crate::isa::tooling::*;
+}

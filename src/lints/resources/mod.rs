@@ -1,0 +1,5 @@
+//! Rules on registers, occupancy and costly arithmetic.
+
+use super::Lint;
+
+pub(super) static LINTS: &[Lint] = &[];

@@ -1,0 +1,1 @@
+//! Prints a syntax tree, as PTX or as JSON.

@@ -1,0 +1,1 @@
+//! The wire types, and one module per output format.

@@ -1,0 +1,331 @@
+//! A function's instructions, registers and labels, with scopes flattened away.
+
+use std::borrow::Cow;
+use std::ops::Index;
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use super::module::{FuncId, OpId, Role, Signature, Symbol, VarId};
+use crate::isa::{Axis, SpecialRegister, Type};
+use crate::span::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InstrId(u32);
+entity_impl!(InstrId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RegId(u32);
+entity_impl!(RegId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LabelId(u32);
+entity_impl!(LabelId);
+
+#[derive(Debug, Default)]
+pub struct Body {
+    /// In the order written.
+    pub instrs: PrimaryMap<InstrId, Instr>,
+    /// Those that are named singly or used: `%r<N>` adds one only when it is met.
+    pub registers: PrimaryMap<RegId, Register>,
+    pub labels: PrimaryMap<LabelId, Label>,
+    /// The labels that a `mov` or an initialiser names, as old indirect branches need.
+    pub address_taken: Vec<LabelId>,
+    /// The parameters and variables that the function declares outside the `.reg` space.
+    pub variables: Vec<VarId>,
+    /// Where `.pragma "nounroll"` stands: before these instructions.
+    pub nounroll: Vec<InstrId>,
+    /// It holds an assembler error, so figures are partial and proofs do not hold.
+    pub has_errors: bool,
+    pub(super) operands: Vec<Operand>,
+    pub(super) operand_spans: Vec<Span>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Instr {
+    pub op: OpId,
+    pub guard: Option<Guard>,
+    /// Index the body with it.
+    pub operands: Operands,
+    /// From the guard to the `;`.
+    pub span: Span,
+    /// Where the opcode starts.
+    pub mnemonic_start: u32,
+    /// Bit `i` is set if operand `i` is written. The form table fills this in.
+    pub written: u8,
+    /// Bit `i` is set if written operand `i` is read too, as an accumulator is.
+    pub updated: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Guard {
+    pub reg: RegId,
+    pub negated: bool,
+}
+
+/// A run of operands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Operands {
+    pub(super) start: u32,
+    pub(super) end: u32,
+}
+
+/// Constant expressions are folded, and `WARP_SZ` is 32.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Operand {
+    Reg(RegId),
+    /// `!%p`
+    NotReg(RegId),
+    /// `%v.x`, on a vector register.
+    Element(RegId, Axis),
+    /// A register with a minus, or with the selector of a video instruction, or both: `-%r1.h0`.
+    Video {
+        reg: RegId,
+        negated: bool,
+        selector: Option<Selector>,
+    },
+    /// `%r1+4`, outside brackets.
+    RegOffset(RegId, i64),
+    /// `%tid.x`, `%laneid`, `!%is_explicit_cluster`
+    Special {
+        register: SpecialRegister,
+        axis: Option<Axis>,
+        negated: bool,
+    },
+    Int(i64),
+    /// `0f…`
+    F32(f32),
+    /// `0d…`, or decimal.
+    F64(f64),
+    /// The address of a variable or function, outside brackets, plus a byte offset: `table+8`.
+    Symbol(Symbol, i64),
+    /// `array[2]` or `array[%r1+2]`: the array as a `Symbol`, then the index in elements.
+    Indexed(Operands),
+    Label(LabelId),
+    /// `[%rd1+4]`
+    Address {
+        base: Base,
+        offset: i64,
+    },
+    /// `[%rd1].unified`: the one operand is the address.
+    Unified(Operands),
+    /// `[tex, sampler, {x, y}]`: brackets around several operands.
+    Bracketed(Operands),
+    /// `{a, b}`
+    Vector(Operands),
+    /// `a|b`
+    Pair(Operands),
+    /// A call's `(a, b)`.
+    List(Operands),
+    /// `_`
+    Sink,
+    /// An error was reported for it. It matches everything.
+    Invalid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Base {
+    Absolute,
+    Reg(RegId),
+    Variable(VarId),
+}
+
+/// `.b0`, `.h10`, `.b3210`: bytes or halves, by number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Selector {
+    pub halves: bool,
+    pub length: u8,
+    /// In the order written. The first `length` count.
+    pub digits: [u8; 4],
+}
+
+#[derive(Clone, Debug)]
+pub struct Register {
+    /// The name in the declaration: `%r` for all of `%r<8>`.
+    pub span: Span,
+    /// The number after that name, for one of a range.
+    pub number: Option<u32>,
+    pub ty: Type,
+    /// The `N` of `.vN`, else 1.
+    pub vector: u8,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug)]
+pub struct Label {
+    /// The name in the definition.
+    pub span: Span,
+    pub kind: LabelKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum LabelKind {
+    /// It stands before this instruction, which is one past the last for a label at the end.
+    Code(InstrId),
+    BranchTargets(Vec<LabelId>),
+    CallTargets(Vec<FuncId>),
+    Prototype(Box<Signature>),
+}
+
+impl Register {
+    pub fn name<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.number {
+            Some(number) => format!("{}{number}", self.span.text(text)).into(),
+            None => self.span.text(text).into(),
+        }
+    }
+
+    /// The 32-bit words that it takes. A predicate takes none.
+    pub fn words(&self) -> u32 {
+        match self.ty {
+            Type::Pred => 0,
+            ty => ty.bits().div_ceil(32) * u32::from(self.vector),
+        }
+    }
+}
+
+impl Instr {
+    pub fn writes_operand(&self, position: usize) -> bool {
+        position < 8 && self.written >> position & 1 == 1
+    }
+
+    pub fn reads_operand(&self, position: usize) -> bool {
+        !self.writes_operand(position) || self.updated >> position & 1 == 1
+    }
+}
+
+impl Operand {
+    /// The operands inside braces, brackets or parentheses.
+    pub fn children(&self) -> Option<Operands> {
+        match *self {
+            Self::Indexed(children)
+            | Self::Unified(children)
+            | Self::Bracketed(children)
+            | Self::Vector(children)
+            | Self::Pair(children)
+            | Self::List(children) => Some(children),
+            _ => None,
+        }
+    }
+
+    /// The register that this operand itself names.
+    pub fn register(&self) -> Option<RegId> {
+        match *self {
+            Self::Reg(reg)
+            | Self::NotReg(reg)
+            | Self::Element(reg, _)
+            | Self::Video { reg, .. }
+            | Self::RegOffset(reg, _)
+            | Self::Address { base: Base::Reg(reg), .. } => Some(reg),
+            _ => None,
+        }
+    }
+
+    /// The variable or function that this operand itself names.
+    pub fn symbol(&self) -> Option<Symbol> {
+        match *self {
+            Self::Symbol(symbol, _) => Some(symbol),
+            Self::Address { base: Base::Variable(variable), .. } => {
+                Some(Symbol::Variable(variable))
+            }
+            _ => None,
+        }
+    }
+}
+
+impl Body {
+    /// Where each of `operands` was written.
+    pub fn spans(&self, operands: Operands) -> &[Span] {
+        &self.operand_spans[operands.start as usize..operands.end as usize]
+    }
+
+    /// Every operand of the function with its place, nested ones included.
+    pub fn all_operands(&self) -> impl Iterator<Item = (&Operand, Span)> {
+        self.operands.iter().zip(self.operand_spans.iter().copied())
+    }
+
+    /// Visits an operand, or all that stand inside it. Operands nest three deep at most.
+    #[inline]
+    pub fn for_each_leaf(&self, operand: &Operand, visit: &mut impl FnMut(&Operand)) {
+        match operand.children() {
+            Some(children) => self.for_each_nested_leaf(children, visit),
+            None => visit(operand),
+        }
+    }
+
+    fn for_each_nested_leaf(&self, children: Operands, visit: &mut impl FnMut(&Operand)) {
+        self[children].iter().for_each(|child| self.for_each_leaf(child, visit));
+    }
+
+    /// Visits each register that `instr` reads, its guard first.
+    pub fn for_each_read(&self, instr: &Instr, mut visit: impl FnMut(RegId)) {
+        if let Some(guard) = instr.guard {
+            visit(guard.reg);
+        }
+        for (position, operand) in self[instr.operands].iter().enumerate() {
+            if instr.reads_operand(position) {
+                self.for_each_leaf(operand, &mut |leaf| {
+                    leaf.register().into_iter().for_each(&mut visit)
+                });
+            }
+        }
+    }
+
+    /// Visits each register that `instr` writes, and says whether its old value is surely gone.
+    /// It is not under a guard, or where one element of a vector is written.
+    pub fn for_each_write(&self, instr: &Instr, mut visit: impl FnMut(RegId, bool)) {
+        for (position, operand) in self[instr.operands].iter().enumerate() {
+            if instr.writes_operand(position) {
+                self.for_each_leaf(operand, &mut |leaf| {
+                    if let Some(reg) = leaf.register() {
+                        visit(reg, instr.guard.is_none() && !matches!(leaf, Operand::Element(..)));
+                    }
+                });
+            }
+        }
+    }
+}
+
+impl Index<Operands> for Body {
+    type Output = [Operand];
+
+    fn index(&self, operands: Operands) -> &[Operand] {
+        &self.operands[operands.start as usize..operands.end as usize]
+    }
+}
+
+/// The parts of a `call`.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub returns: Operands,
+    /// A function's `Symbol`, or a register.
+    pub target: Operand,
+    pub target_span: Span,
+    pub arguments: Operands,
+    /// An indirect call's prototype or target list (a `Label`), or its table (a `Symbol`).
+    pub candidates: Option<Operand>,
+}
+
+impl Body {
+    /// Reads the operands of a `call`, unless they are malformed.
+    pub fn call(&self, instr: &Instr) -> Option<Call> {
+        fn leading_list(operands: &[Operand]) -> (Operands, &[Operand]) {
+            match operands {
+                [Operand::List(list), rest @ ..] => (*list, rest),
+                _ => (Operands::default(), operands),
+            }
+        }
+
+        let operands = &self[instr.operands];
+        let (returns, rest) = leading_list(operands);
+        let target_span = *self.spans(instr.operands).get(operands.len() - rest.len())?;
+        let (arguments, tail) = leading_list(&rest[1..]);
+        let candidates = tail.first().copied();
+        (tail.len() <= 1).then_some(Call {
+            returns,
+            target: rest[0],
+            target_span,
+            arguments,
+            candidates,
+        })
+    }
+}

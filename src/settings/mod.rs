@@ -1,0 +1,76 @@
+//! What a run is asked to do, wherever the request came from.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::diagnostic::{Rule, Severity};
+use crate::isa::Target;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// The devices to analyse for. Empty means each module's own target.
+    pub archs: Vec<Target>,
+    pub rules: RuleLevels,
+    pub thresholds: Thresholds,
+    /// What holds for every kernel.
+    pub kernel: KernelSettings,
+    /// What ptxas logs say of each function, by raw name.
+    pub measurements: FxHashMap<String, Vec<Measurement>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct RuleLevels {
+    pub disabled: FxHashSet<&'static str>,
+    pub severities: FxHashMap<&'static str, Severity>,
+}
+
+/// From where on a performance finding is a warning.
+#[derive(Clone, Debug)]
+pub struct Thresholds {
+    /// Sectors fetched over sectors needed.
+    pub sector_ratio: u32,
+    pub bank_conflict_ways: u32,
+    /// Below this share of the device's warps.
+    pub occupancy_percent: u32,
+    /// Estimated or measured registers per thread.
+    pub registers: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct KernelSettings {
+    pub block: Option<[u32; 3]>,
+    pub dynamic_shared_bytes: Option<u64>,
+    pub maxrregcount: Option<u32>,
+}
+
+/// One function in the output of `ptxas -v`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Measurement {
+    pub arch: Option<Target>,
+    pub registers: Option<u32>,
+    pub stack_bytes: Option<u64>,
+    pub spill_store_bytes: Option<u64>,
+    pub spill_load_bytes: Option<u64>,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Self { sector_ratio: 4, bank_conflict_ways: 4, occupancy_percent: 25, registers: 128 }
+    }
+}
+
+impl Settings {
+    pub fn for_kernel(&self, _name: &str) -> KernelSettings {
+        self.kernel.clone()
+    }
+}
+
+impl RuleLevels {
+    pub fn is_enabled(&self, rule: &Rule) -> bool {
+        !self.disabled.contains(rule.name)
+    }
+
+    /// The level that the user set for all of a rule's findings.
+    pub fn severity(&self, rule: &Rule) -> Option<Severity> {
+        self.severities.get(rule.name).copied()
+    }
+}

@@ -1,0 +1,10 @@
+//! The integration tests. They are one binary, so that they link once.
+
+mod correctness;
+mod editor;
+mod front_end;
+mod gate;
+mod instructions;
+mod memory;
+mod resources;
+mod support;

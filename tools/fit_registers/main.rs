@@ -1,0 +1,3 @@
+//! Fits the register model.
+
+fn main() {}

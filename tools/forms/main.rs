@@ -1,0 +1,3 @@
+//! Compares the instruction table with ptxas.
+
+fn main() {}
