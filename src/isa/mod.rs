@@ -1,5 +1,6 @@
 //! Facts about PTX.
 
+mod device;
 mod modifier;
 mod opcode;
 mod operation;
@@ -8,6 +9,7 @@ mod special;
 mod target;
 mod types;
 
+pub use device::Device;
 pub use modifier::Modifier;
 pub use opcode::Opcode;
 pub use operation::Operation;

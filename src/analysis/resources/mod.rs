@@ -1,5 +1,6 @@
 //! What a kernel takes of a device: registers, memory and occupancy.
 
+pub mod occupancy;
 pub mod tooling;
 
 #[derive(Default)]
