@@ -1,0 +1,39 @@
+//! Many short lists in two allocations.
+
+use std::marker::PhantomData;
+use std::ops::Index;
+
+use cranelift_entity::EntityRef;
+
+/// One list per key, fixed once built.
+#[derive(Debug)]
+pub struct Lists<K, T> {
+    starts: Vec<u32>,
+    items: Vec<T>,
+    key: PhantomData<K>,
+}
+
+impl<K: EntityRef, T: Copy> Lists<K, T> {
+    /// Groups `pairs` by key, and keeps their order within each list.
+    pub fn group(key_count: usize, pairs: &[(K, T)]) -> Self {
+        let mut starts = vec![0; key_count + 1];
+        pairs.iter().for_each(|(key, _)| starts[key.index()] += 1);
+        for key in 1..starts.len() {
+            starts[key] += starts[key - 1];
+        }
+        let mut items: Vec<T> = pairs.iter().map(|&(_, item)| item).collect();
+        for &(key, item) in pairs.iter().rev() {
+            starts[key.index()] -= 1;
+            items[starts[key.index()] as usize] = item;
+        }
+        Self { starts, items, key: PhantomData }
+    }
+}
+
+impl<K: EntityRef, T> Index<K> for Lists<K, T> {
+    type Output = [T];
+
+    fn index(&self, key: K) -> &[T] {
+        &self.items[self.starts[key.index()] as usize..self.starts[key.index() + 1] as usize]
+    }
+}

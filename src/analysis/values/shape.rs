@@ -1,0 +1,154 @@
+//! Chooses the block that a function is analysed for.
+//!
+//! The user's word comes first, then `.reqntid`. Otherwise the shape is a guess from the `%tid` axes
+//! that the kernel and its callees read. A device function takes the shape of the kernels above it.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::analysis::{FunctionAnalysis, ModuleAnalysis};
+use crate::isa::{Axis, SpecialRegister};
+use crate::sema::{Body, FuncId, Operand, Tuning};
+
+pub const WARP_SIZE: usize = 32;
+
+/// The usual choice of programmers, and within every device's limit.
+const GUESSED_THREADS: u32 = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockShape {
+    /// Each is at least 1. They may be more than any device launches.
+    pub dimensions: [u32; 3],
+    pub source: ShapeSource,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ShapeSource {
+    /// `--block`, or the configuration.
+    Settings,
+    Reqntid,
+    Guess,
+}
+
+impl BlockShape {
+    pub(super) fn choose<'a>(function: &FunctionAnalysis, hints: impl Fn() -> &'a Hints) -> Self {
+        if let Some(dimensions) = function.settings.block {
+            return Self::new(dimensions, ShapeSource::Settings);
+        }
+        let hint = hints().0[function.id];
+        let tuning = &function.module.functions[hint.kernel.unwrap_or(function.id)].tuning;
+        match tuning.reqntid {
+            Some((dimensions, _)) if !hint.has_other_kernels => {
+                Self::new(dimensions, ShapeSource::Reqntid)
+            }
+            _ => Self::new(guess(hint.reads, tuning), ShapeSource::Guess),
+        }
+    }
+
+    fn new(dimensions: [u32; 3], source: ShapeSource) -> Self {
+        Self { dimensions: dimensions.map(|size| size.max(1)), source }
+    }
+
+    pub fn is_assumed(self) -> bool {
+        self.source == ShapeSource::Guess
+    }
+
+    /// Saturates.
+    pub fn threads(self) -> u32 {
+        thread_count(self.dimensions)
+    }
+}
+
+fn thread_count(dimensions: [u32; 3]) -> u32 {
+    dimensions.into_iter().fold(1, u32::saturating_mul)
+}
+
+/// Rows are a warp wide where they can be: that is the kindest shape, so it raises no false alarm.
+fn guess(reads: Reads, tuning: &Tuning) -> [u32; 3] {
+    let bound = tuning.reqntid.or(tuning.maxntid).map(|(dimensions, _)| dimensions);
+    if let Some(dimensions @ [_, y, z]) = bound
+        && (y > 1 || z > 1)
+    {
+        return dimensions;
+    }
+    let threads = bound.map_or(GUESSED_THREADS, thread_count).clamp(1, 1024);
+    let row = match (reads.y || reads.z, reads.x) {
+        (false, _) => threads,
+        (true, false) => 1,
+        (true, true) if threads > WARP_SIZE as u32 => WARP_SIZE as u32,
+        (true, true) => threads.div_ceil(4),
+    };
+    let rows = threads / row;
+    match (reads.y, reads.z) {
+        (true, true) if rows >= 4 => [row, rows / 2, 2],
+        (false, true) => [row, 1, rows.min(64)],
+        _ => [row, rows, 1],
+    }
+}
+
+/// The axes of the thread index that code reads. `%laneid` counts as `x`.
+#[derive(Clone, Copy, Debug, Default)]
+struct Reads {
+    x: bool,
+    y: bool,
+    z: bool,
+}
+
+impl Reads {
+    fn of(body: &Body) -> Self {
+        let mut reads = Self::default();
+        for (operand, _) in body.all_operands() {
+            match *operand {
+                Operand::Special { register: SpecialRegister::Tid, axis, .. } => match axis {
+                    Some(Axis::Y) => reads.y = true,
+                    Some(Axis::Z) => reads.z = true,
+                    _ => reads.x = true,
+                },
+                Operand::Special { register: SpecialRegister::Laneid, .. } => reads.x = true,
+                _ => {}
+            }
+        }
+        reads
+    }
+
+    fn union(self, other: Self) -> Self {
+        Self { x: self.x || other.x, y: self.y || other.y, z: self.z || other.z }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Hint {
+    reads: Reads,
+    /// The function itself, or a kernel that reaches it.
+    kernel: Option<FuncId>,
+    has_other_kernels: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct Hints(SecondaryMap<FuncId, Hint>);
+
+impl Hints {
+    pub(super) fn new(analysis: &ModuleAnalysis) -> Self {
+        let calls = analysis.call_graph();
+        let mut hints = SecondaryMap::<FuncId, Hint>::new();
+        for &id in calls.bottom_up().iter().flatten() {
+            let function = &analysis.module.functions[id];
+            let own = function.body.as_ref().map(Reads::of).unwrap_or_default();
+            hints[id].reads =
+                calls.callees(id).fold(own, |all, callee| all.union(hints[callee].reads));
+            hints[id].kernel = function.is_kernel().then_some(id);
+        }
+        for &caller in calls.bottom_up().iter().flatten().rev() {
+            let above = hints[caller];
+            for callee in calls.callees(caller) {
+                let hint = &mut hints[callee];
+                if above.kernel.is_some() && !analysis.module.functions[callee].is_kernel() {
+                    hint.reads = hint.reads.union(above.reads);
+                    hint.kernel = hint.kernel.or(above.kernel);
+                    hint.has_other_kernels |=
+                        above.has_other_kernels || hint.kernel != above.kernel;
+                }
+            }
+        }
+        Self(hints)
+    }
+}
