@@ -1,7 +1,76 @@
 //! The command line: files, configuration, threads and the terminal.
 
+mod ast;
+mod batches;
+mod check;
+mod error;
+pub mod files;
+mod fmt;
+mod lsp;
+mod occupancy;
+mod options;
+mod rules;
+mod terminal;
+
 use std::process::ExitCode;
 
+use clap::{Parser, Subcommand};
+
+pub use self::error::{Error, Status};
+
+/// Checks NVIDIA PTX as ptxas would, and finds what makes kernels wrong or slow.
+#[derive(Parser)]
+#[command(name = "ptxlint", version)]
+#[command(args_conflicts_with_subcommands = true, arg_required_else_help = true)]
+#[command(subcommand_negates_reqs = true)]
+#[command(after_help = "Exit status: 0 passed, 1 findings fail the run, 2 bad usage or input.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    check: check::CheckArgs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the findings (the default command)
+    Check(check::CheckArgs),
+    /// Print the findings, and each function's registers, memory, occupancy and accesses
+    Report(check::ReportArgs),
+    /// Calculate the occupancy of a launch, with no PTX
+    Occupancy(occupancy::Args),
+    /// Print the typed syntax tree as JSON
+    Ast(ast::Args),
+    /// Format PTX
+    Fmt(fmt::Args),
+    /// List the rules
+    Rules(rules::ListArgs),
+    /// Explain a rule, with an example
+    Explain(rules::ExplainArgs),
+    /// Run the language server on standard input and output
+    Lsp(lsp::Args),
+}
+
+/// Runs the program on its arguments.
 pub fn main() -> ExitCode {
-    ExitCode::from(2)
+    let cli = Cli::parse();
+    let command = cli.command.unwrap_or(Command::Check(cli.check));
+    let status = error::without_panic_output(|| run(&command)).unwrap_or_else(|error| {
+        terminal::complain(&error);
+        Status::Unusable
+    });
+    ExitCode::from(status as u8)
+}
+
+fn run(command: &Command) -> Result<Status, Error> {
+    match command {
+        Command::Check(args) => check::check(args),
+        Command::Report(args) => check::report(args),
+        Command::Occupancy(args) => occupancy::run(args),
+        Command::Ast(args) => ast::run(args),
+        Command::Fmt(args) => fmt::run(args),
+        Command::Rules(args) => rules::list(args),
+        Command::Explain(args) => rules::explain(args),
+        Command::Lsp(args) => lsp::run(args),
+    }
 }

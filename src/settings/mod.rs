@@ -1,8 +1,13 @@
 //! What a run is asked to do, wherever the request came from.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+mod levels;
+pub mod ptxas_log;
+mod values;
 
-use crate::diagnostic::{Rule, Severity};
+use rustc_hash::FxHashMap;
+
+pub use self::levels::{Level, RuleLevels, Selector};
+pub use self::values::parse_block;
 use crate::isa::Target;
 
 #[derive(Clone, Debug, Default)]
@@ -15,12 +20,6 @@ pub struct Settings {
     pub kernel: KernelSettings,
     /// What ptxas logs say of each function, by raw name.
     pub measurements: FxHashMap<String, Vec<Measurement>>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct RuleLevels {
-    pub disabled: FxHashSet<&'static str>,
-    pub severities: FxHashMap<&'static str, Severity>,
 }
 
 /// From where on a performance finding is a warning.
@@ -61,16 +60,5 @@ impl Default for Thresholds {
 impl Settings {
     pub fn for_kernel(&self, _name: &str) -> KernelSettings {
         self.kernel.clone()
-    }
-}
-
-impl RuleLevels {
-    pub fn is_enabled(&self, rule: &Rule) -> bool {
-        !self.disabled.contains(rule.name)
-    }
-
-    /// The level that the user set for all of a rule's findings.
-    pub fn severity(&self, rule: &Rule) -> Option<Severity> {
-        self.severities.get(rule.name).copied()
     }
 }

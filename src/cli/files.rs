@@ -1,0 +1,163 @@
+//! Finds, reads and writes files.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
+use walkdir::WalkDir;
+
+use super::Error;
+
+/// How much of a `.s` file is searched for the PTX header. Licence comments can be long.
+const SNIFFED_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// As given, or below a folder as given. `-` is standard input.
+    pub path: PathBuf,
+    /// Zero where it is not known in advance.
+    pub bytes: u64,
+}
+
+impl Input {
+    pub fn is_stdin(&self) -> bool {
+        is_stdin(&self.path)
+    }
+
+    pub fn name(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Discovery {
+    /// In the order given, and by name within a folder. Each path once.
+    pub inputs: Vec<Input>,
+    /// What could not be read. The inputs are worth processing all the same.
+    pub problems: Vec<Error>,
+}
+
+fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// Expands folders to the PTX files below them. A file that is named is taken whatever its name.
+pub fn discover(paths: &[PathBuf]) -> Discovery {
+    let mut found = Discovery::default();
+    for path in paths {
+        match (!is_stdin(path)).then(|| fs::metadata(path)).transpose() {
+            Ok(Some(metadata)) if metadata.is_dir() => found.walk(path),
+            Ok(metadata) => {
+                let bytes = metadata.map_or(0, |metadata| metadata.len());
+                found.inputs.push(Input { path: path.clone(), bytes });
+            }
+            Err(cause) => found.problems.push(Error::io("read", path, &cause)),
+        }
+    }
+    let mut seen = FxHashSet::default();
+    found.inputs.retain(|input| seen.insert(input.path.as_os_str().to_owned()));
+    found
+}
+
+impl Discovery {
+    fn walk(&mut self, folder: &Path) {
+        let before = (self.inputs.len(), self.problems.len());
+        let mut folders = FxHashSet::default();
+        let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+        // Links can lead to one folder by exponentially many paths.
+        let entries = walk.filter_entry(|entry| {
+            !entry.file_type().is_dir()
+                || fs::canonicalize(entry.path()).map_or(true, |real| folders.insert(real))
+        });
+        for entry in entries {
+            match entry {
+                Ok(entry) if entry.file_type().is_file() && holds_ptx(entry.path()) => {
+                    let bytes = entry.metadata().map_or(0, |metadata| metadata.len());
+                    self.inputs.push(Input { path: entry.into_path(), bytes });
+                }
+                Ok(_) => {}
+                Err(error) => self.problems.extend(walk_problem(&error, folder)),
+            }
+        }
+        if before == (self.inputs.len(), self.problems.len()) {
+            let problem = Error::new(format!("no PTX files below {}", folder.display()));
+            self.problems.push(problem.help(
+                "ptxlint looks for `*.ptx`, and `*.s` that holds PTX; \
+                 `nvcc -ptx` and `nvcc --keep` write such files",
+            ));
+        }
+    }
+}
+
+fn walk_problem(error: &walkdir::Error, folder: &Path) -> Option<Error> {
+    let path = error.path().unwrap_or(folder);
+    if let Some(ancestor) = error.loop_ancestor() {
+        let (path, ancestor) = (path.display(), ancestor.display());
+        let message = format!("cannot follow {path}: a symbolic link loop back to {ancestor}");
+        return Some(Error::new(message));
+    }
+    let cause = error.io_error()?;
+    // Build folders are full of dangling links that have nothing to do with PTX.
+    let is_stray = cause.kind() == io::ErrorKind::NotFound && !has_extension(path, "ptx");
+    (!is_stray).then(|| Error::io("read", path, cause))
+}
+
+pub fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
+}
+
+fn holds_ptx(path: &Path) -> bool {
+    has_extension(path, "ptx") || has_extension(path, "s") && has_ptx_header(path)
+}
+
+/// Other assemblers have `.version` too, but none has it with such a `.target`.
+fn has_ptx_header(path: &Path) -> bool {
+    let mut head = Vec::new();
+    if File::open(path).and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut head)).is_err() {
+        // It may be PTX, so let reading it report the failure.
+        return true;
+    }
+    // What is left of UTF-16 reads as ASCII.
+    head.retain(|&byte| byte != 0);
+    let head = String::from_utf8_lossy(&head);
+    head.contains(".version")
+        && head.split(".target").skip(1).any(|rest| {
+            ["sm_", "compute_"].iter().any(|prefix| rest.trim_start().starts_with(prefix))
+        })
+}
+
+/// The contents of a file, or of standard input for `-`.
+pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    let result = match is_stdin(path) {
+        true => io::stdin().read_to_end(&mut bytes),
+        false => File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    };
+    result.map(|_| bytes).map_err(|cause| Error::io("read", path, &cause))
+}
+
+/// Replaces a file whole or not at all. It keeps the file's permissions, and writes through a link.
+pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    replace(&target, contents).map_err(|cause| Error::io("write", path, &cause))
+}
+
+fn replace(target: &Path, contents: &[u8]) -> io::Result<()> {
+    let existing = fs::metadata(target).ok();
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        // Renaming would replace the device or pipe itself.
+        return fs::write(target, contents);
+    }
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty());
+    // Created like any other file, so that a new one gets the usual permissions.
+    let mut file = tempfile::Builder::new()
+        .prefix(".ptxlint")
+        .make_in(folder.unwrap_or(Path::new(".")), |path| File::create_new(path))?;
+    if let Some(metadata) = existing {
+        file.as_file().set_permissions(metadata.permissions())?;
+    }
+    file.write_all(contents)?;
+    file.as_file().sync_all()?;
+    file.persist(target).map(drop).map_err(|failure| failure.error)
+}

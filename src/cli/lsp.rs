@@ -1,0 +1,10 @@
+//! `ptxlint lsp`
+
+use super::{Error, Status};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: &Args) -> Result<Status, Error> {
+    Err(Error::new("`lsp` is not implemented"))
+}

@@ -1,0 +1,74 @@
+//! The flags that say what to analyse for, shared by the commands that read PTX.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::{Error, files};
+use crate::isa::{Device, Target};
+use crate::settings::{self, KernelSettings, Level, Selector, Settings, ptxas_log};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Analysis")]
+pub struct Analysis {
+    /// The devices to analyse for [default: each module's .target]
+    #[arg(long, value_name = "sm_NN", value_delimiter = ',', value_parser = Device::parse_arch)]
+    arch: Vec<Target>,
+    /// The block shape of every kernel [default: .reqntid, else a guess]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = settings::parse_block)]
+    block: Option<[u32; 3]>,
+    /// The register limit, as given to ptxas
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    maxrregcount: Option<u32>,
+    /// The dynamic shared memory of every launch
+    #[arg(long, value_name = "BYTES")]
+    dynamic_shared: Option<u64>,
+    /// The output of `ptxas -v`, for true registers, stack and spills
+    #[arg(long, value_name = "FILE")]
+    ptxas_log: Vec<PathBuf>,
+    /// The number of threads [default: all cores]
+    #[arg(long, short, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+
+    /// Run only these rules or categories
+    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Rules")]
+    only: Vec<Selector>,
+    /// Turn these rules or categories off
+    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Rules")]
+    allow: Vec<Selector>,
+    /// Report these rules or categories as warnings
+    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Rules")]
+    warn: Vec<Selector>,
+    /// Report these rules or categories as errors
+    #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Rules")]
+    deny: Vec<Selector>,
+}
+
+impl Analysis {
+    pub fn settings(&self) -> Result<Settings, Error> {
+        let mut settings = Settings {
+            archs: self.arch.clone(),
+            kernel: KernelSettings {
+                block: self.block,
+                dynamic_shared_bytes: self.dynamic_shared,
+                maxrregcount: self.maxrregcount,
+            },
+            ..Settings::default()
+        };
+        let levels =
+            [(&self.allow, Level::Allow), (&self.warn, Level::Warn), (&self.deny, Level::Deny)];
+        settings.rules.enable_named(&self.only);
+        settings.rules.set_all(
+            levels.iter().flat_map(|(list, level)| list.iter().map(|&rules| (rules, *level))),
+        );
+        settings.rules.disable_others(&self.only);
+        for path in &self.ptxas_log {
+            let log = files::read(path)?;
+            let measured = ptxas_log::parse(&String::from_utf8_lossy(&log))
+                .map_err(|cause| Error::new(format!("cannot use {}: {cause}", path.display())))?;
+            for (name, measurement) in measured {
+                settings.measurements.entry(name).or_default().push(measurement);
+            }
+        }
+        Ok(settings)
+    }
+}

@@ -1,0 +1,163 @@
+//! From what the engine found to the wire types.
+
+use super::accesses;
+use super::fingerprint::Fingerprints;
+use super::resources::{self, Memory, Occupancy, Registers};
+use super::wire::{self, Region};
+use crate::analysis::FunctionAnalysis;
+use crate::engine::{self, Document, Finding, ModuleOutcome};
+use crate::settings::Settings;
+use crate::span::Span;
+use crate::syntax::Source;
+use crate::wording::demangle;
+
+/// How much is worked out for each file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    Findings,
+    Figures,
+    /// The figures, and each function's listing as text.
+    Listings,
+}
+
+/// One file's results, as the formats get them.
+#[derive(Debug)]
+pub struct Checked {
+    pub report: wire::File,
+    /// `None` for a file of a saved report.
+    pub source: Option<Source>,
+}
+
+impl Checked {
+    pub fn new(path: String, document: Document, settings: &Settings, depth: Depth) -> Self {
+        let (findings, modules) = if depth == Depth::Findings {
+            (engine::check(&document, settings), None)
+        } else {
+            let outcome = engine::analyse(&document, settings, |found| function(found, depth));
+            let modules = outcome.modules.into_iter().map(|found| module(&document, found));
+            (outcome.findings, Some(modules.collect()))
+        };
+        let mut builder = FindingBuilder {
+            document: &document,
+            columns: Columns { source: &document.source, offset: 0, line: 1, column: 1 },
+            fingerprints: Fingerprints::new(&document),
+        };
+        let diagnostics = findings.into_iter().map(|finding| builder.build(finding)).collect();
+        Self { report: wire::File { path, diagnostics, modules }, source: Some(document.source) }
+    }
+}
+
+fn module(document: &Document, outcome: ModuleOutcome<wire::Function>) -> wire::Module {
+    let module = &document.units[outcome.unit].module;
+    wire::Module {
+        index: outcome.unit,
+        line: document.source.line(module.span.start),
+        version: module.header.version.to_string(),
+        target: module.header.target.to_string(),
+        arch: outcome.arch.to_string(),
+        debug: module.header.debug,
+        needs: wire::Needs {
+            version: module.needs.version.to_string(),
+            target: module.needs.target.to_string(),
+        },
+        functions: outcome.functions.into_iter().map(|function| function.value).collect(),
+    }
+}
+
+fn function(analysis: &FunctionAnalysis, depth: Depth) -> wire::Function {
+    let (function, cfg, loops) = (analysis.function, analysis.cfg(), analysis.loops());
+    let accesses = accesses::list(analysis);
+    wire::Function {
+        name: function.name.as_ref().to_owned(),
+        demangled: demangle(&function.name).into_owned(),
+        kind: match function.is_kernel() {
+            true => wire::FunctionKind::Entry,
+            false => wire::FunctionKind::Func,
+        },
+        line: analysis.parent.source.line(function.name_span.start),
+        instructions: analysis.body.instrs.len(),
+        cfg: wire::Flow {
+            blocks: cfg.block_count(),
+            edges: cfg.edge_count(),
+            loops: loops.count(),
+            max_loop_depth: loops.max_depth(),
+            irreducible: !loops.irreducible_edges.is_empty(),
+        },
+        registers: Registers::new(analysis),
+        memory: Memory::new(analysis),
+        occupancy: Occupancy::new(analysis),
+        access_summary: accesses::AccessSummary::new(&accesses),
+        accesses,
+        listing: (depth == Depth::Listings).then(|| resources::listing(analysis)),
+        // Last, since any figure above may use up a budget.
+        incomplete: analysis.incomplete().into_iter().map(str::to_owned).collect(),
+    }
+}
+
+struct FindingBuilder<'a> {
+    document: &'a Document,
+    columns: Columns<'a>,
+    fingerprints: Fingerprints<'a>,
+}
+
+impl FindingBuilder<'_> {
+    fn build(&mut self, finding: Finding) -> wire::Finding {
+        let fingerprint = self.fingerprints.next(&finding);
+        let Finding { diagnostic, unit, function } = finding;
+        let module = unit.map(|unit| &self.document.units[unit].module);
+        let origin = module.and_then(|module| {
+            module.locations.origin(diagnostic.span.start, &self.document.source)
+        });
+        wire::Finding {
+            rule: diagnostic.rule.name.to_owned(),
+            category: diagnostic.rule.category,
+            severity: diagnostic.severity,
+            message: diagnostic.message,
+            help: diagnostic.help,
+            region: self.columns.region(diagnostic.span),
+            fingerprint,
+            module: unit,
+            function: module
+                .zip(function)
+                .map(|(module, id)| module.functions[id].name.to_string()),
+            source: origin.map(Into::into),
+            label: diagnostic.label,
+            related: (diagnostic.related.into_iter())
+                .map(|to| wire::Related { message: to.text, region: self.columns.region(to.span) })
+                .collect(),
+            repeats: diagnostic.repeats,
+        }
+    }
+}
+
+/// Counts columns from the place last asked for, so that many findings on one long line cost one
+/// pass over it.
+struct Columns<'a> {
+    source: &'a Source,
+    offset: usize,
+    line: u32,
+    column: u32,
+}
+
+impl Columns<'_> {
+    fn region(&mut self, span: Span) -> Region {
+        let text = self.source.text();
+        let start = text.floor_char_boundary(span.start as usize);
+        let end = text.ceil_char_boundary(span.end as usize).max(start);
+        let ((line, column), (end_line, end_column)) = (self.go_to(start), self.go_to(end));
+        Region { line, column, end_line, end_column, span: Span::of(start..end) }
+    }
+
+    fn go_to(&mut self, offset: usize) -> (u32, u32) {
+        let line = self.source.line(offset as u32);
+        if line != self.line {
+            (self.offset, self.column) = (self.source.line_span(line).start as usize, 1);
+        }
+        let between = &self.source.text()[self.offset.min(offset)..self.offset.max(offset)];
+        let distance = between.chars().count() as u32;
+        self.column =
+            if offset < self.offset { self.column - distance } else { self.column + distance };
+        (self.offset, self.line) = (offset, line);
+        (line, self.column)
+    }
+}

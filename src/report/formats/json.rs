@@ -1,0 +1,47 @@
+//! `--format json`: the wire types as they are, one file to a line.
+
+use std::io::{BufWriter, Result, Write};
+
+use serde::Serialize;
+
+use super::Format;
+use crate::report::wire::{SCHEMA_VERSION, TOOL_VERSION};
+use crate::report::{Checked, Tally};
+
+#[derive(Default)]
+pub struct Json {
+    files: Items,
+}
+
+impl Format for Json {
+    fn begin(&mut self, out: &mut dyn Write) -> Result<()> {
+        write!(
+            out,
+            r#"{{"schema_version":{SCHEMA_VERSION},"tool_version":"{TOOL_VERSION}","files":["#
+        )
+    }
+
+    fn file(&mut self, out: &mut dyn Write, file: &Checked) -> Result<()> {
+        self.files.write(out, &file.report)
+    }
+
+    fn end(&mut self, out: &mut dyn Write, _tally: &Tally) -> Result<()> {
+        writeln!(out, "\n]}}")
+    }
+}
+
+/// The items of a JSON array that is written as they come.
+#[derive(Default)]
+pub(super) struct Items {
+    has_begun: bool,
+}
+
+impl Items {
+    pub fn write(&mut self, out: &mut dyn Write, item: &impl Serialize) -> Result<()> {
+        // serde_json writes a few bytes at a time, which is slow through a trait object.
+        let mut out = BufWriter::new(out);
+        out.write_all(if std::mem::replace(&mut self.has_begun, true) { b",\n" } else { b"\n" })?;
+        serde_json::to_writer(&mut out, item)?;
+        out.into_inner().map(drop).map_err(|failure| failure.into_error())
+    }
+}

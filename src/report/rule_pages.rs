@@ -1,0 +1,1 @@
+//! The rules' documentation, as Markdown pages.

@@ -1,0 +1,192 @@
+//! The JSON report. Every format is written from these types, and saved reports are read into them.
+//!
+//! Doc comments here are the descriptions in the published schema. A field that is added later
+//! needs `#[serde(default)]`, so that older reports still open.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::accesses::{Access, AccessSummary};
+use super::resources::{Memory, Occupancy, Registers};
+use crate::diagnostic::{Category, Severity};
+use crate::sema;
+use crate::span::Span;
+
+pub const SCHEMA_VERSION: u32 = 1;
+pub const TOOL_VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// What `ptxlint --format json` prints. Lines and columns count from 1. A figure that is not known
+/// is null.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(title = "ptxlint report")]
+pub struct Report {
+    /// It changes only if a field goes or changes its meaning.
+    pub schema_version: u32,
+    pub tool_version: String,
+    pub files: Vec<File>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct File {
+    /// As given. `-` is standard input.
+    pub path: String,
+    /// In order of position.
+    pub diagnostics: Vec<Finding>,
+    /// One per module and device. Only `ptxlint report` writes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modules: Option<Vec<Module>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    pub rule: String,
+    pub category: Category,
+    pub severity: Severity,
+    pub message: String,
+    pub help: Option<String>,
+    #[serde(flatten)]
+    pub region: Region,
+    /// Unique in its file, and the same after lines move or registers and labels are renumbered.
+    pub fingerprint: String,
+    /// The module's index in the file, or null for the file as a whole.
+    pub module: Option<usize>,
+    /// The function's raw name.
+    pub function: Option<String>,
+    pub source: Option<Origin>,
+    /// A few words on the marked text.
+    #[serde(default)]
+    pub label: Option<String>,
+    /// Other places that explain the finding.
+    #[serde(default)]
+    pub related: Vec<Related>,
+    /// How many further places have the same cause.
+    #[serde(default)]
+    pub repeats: u32,
+}
+
+/// A stretch of the PTX. Columns count characters.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Region {
+    pub line: u32,
+    pub column: u32,
+    pub end_line: u32,
+    /// Just past the last character.
+    pub end_column: u32,
+    /// Only meaningful while the text is at hand.
+    #[serde(skip)]
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Related {
+    pub message: String,
+    #[serde(flatten)]
+    pub region: Region,
+}
+
+/// The place in the source that the PTX was compiled from, by `.loc`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Origin {
+    pub file: String,
+    pub line: u32,
+    pub column: Option<u32>,
+    /// Call sites, innermost first.
+    pub inlined_at: Vec<CallSite>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CallSite {
+    pub file: String,
+    pub line: u32,
+    pub column: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Module {
+    /// Its position among the file's modules, from 0.
+    pub index: usize,
+    pub line: u32,
+    pub version: String,
+    pub target: String,
+    /// The device that the figures are for.
+    pub arch: String,
+    pub debug: bool,
+    pub needs: Needs,
+    /// Those with a body, in order of position.
+    pub functions: Vec<Function>,
+}
+
+/// The lowest `.version` and `.target` that the module's features allow.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Needs {
+    pub version: String,
+    pub target: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Function {
+    pub name: String,
+    /// The C++ or Rust name, or else the raw one.
+    pub demangled: String,
+    pub kind: FunctionKind,
+    pub line: u32,
+    /// The analyses that an error or a limit cut short.
+    pub incomplete: Vec<String>,
+    pub instructions: usize,
+    pub cfg: Flow,
+    pub registers: Registers,
+    pub memory: Memory,
+    pub occupancy: Option<Occupancy>,
+    pub access_summary: AccessSummary,
+    pub accesses: Vec<Access>,
+    #[serde(skip)]
+    pub listing: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FunctionKind {
+    Entry,
+    Func,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Flow {
+    pub blocks: usize,
+    pub edges: usize,
+    /// Natural loops in reachable code, one per header.
+    pub loops: usize,
+    pub max_loop_depth: u32,
+    /// Whether some cycle has several entries. Such a cycle is not among `loops`.
+    pub irreducible: bool,
+}
+
+impl From<sema::Origin> for Origin {
+    fn from(origin: sema::Origin) -> Self {
+        let site = |position: sema::SourcePosition| CallSite {
+            file: position.file.as_ref().to_owned(),
+            line: position.line,
+            column: position.column,
+        };
+        let CallSite { file, line, column } = site(origin.position);
+        Self { file, line, column, inlined_at: origin.inlined_at.into_iter().map(site).collect() }
+    }
+}
+
+impl File {
+    /// Every function, with the module and device that it is reported under.
+    pub fn functions(&self) -> impl Iterator<Item = (&Module, &Function)> {
+        let modules = self.modules.iter().flatten();
+        modules.flat_map(|module| module.functions.iter().map(move |function| (module, function)))
+    }
+}
+
+impl Finding {
+    /// The message with its repeats, for formats that show one line.
+    pub fn headline(&self) -> String {
+        match self.repeats {
+            0 => self.message.clone(),
+            more => format!("{} (and {more} more like it)", self.message),
+        }
+    }
+}

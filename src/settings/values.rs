@@ -1,0 +1,27 @@
+//! Values that both flags and the configuration file can give.
+
+const MOST_THREADS: u64 = 1024;
+const MOST_THREADS_IN_Z: u32 = 64;
+
+/// `128`, `32,8` or `8x8x4`.
+pub fn parse_block(text: &str) -> Result<[u32; 3], String> {
+    let sizes: Result<Vec<u32>, _> =
+        text.split([',', 'x']).map(|size| size.trim().parse()).collect();
+    block_shape(&sizes.or(Err("a block is one to three numbers, such as `256` or `32,8`"))?)
+}
+
+pub(super) fn block_shape(sizes: &[u32]) -> Result<[u32; 3], String> {
+    if !(1..=3).contains(&sizes.len()) || sizes.contains(&0) {
+        return Err("a block has one to three sizes, each at least 1".to_owned());
+    }
+    let mut block = [1; 3];
+    block[..sizes.len()].copy_from_slice(sizes);
+    let threads = block.iter().fold(1u64, |product, &size| product.saturating_mul(size.into()));
+    if threads > MOST_THREADS {
+        return Err(format!("a block has at most {MOST_THREADS} threads, and this has {threads}"));
+    }
+    if block[2] > MOST_THREADS_IN_Z {
+        return Err(format!("a block is at most {MOST_THREADS_IN_Z} threads deep in z"));
+    }
+    Ok(block)
+}
