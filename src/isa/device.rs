@@ -109,8 +109,8 @@ static DEVICES: &[Device] = &[
 impl Device {
     pub const WARP_SIZE: u32 = 32;
     pub const THREADS_PER_BLOCK: u32 = 1024;
-    /// The longest that a block may be along each axis.
-    pub const BLOCK_EXTENT: [u32; 3] = [1024, 1024, 64];
+    /// The most threads along z.
+    pub const BLOCK_DEPTH: u32 = 64;
     /// The shared memory that a block gets without opting in.
     pub const DEFAULT_SHARED_PER_BLOCK: u64 = 48 * KIB;
 

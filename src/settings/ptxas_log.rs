@@ -1,8 +1,82 @@
-//! Reads the output of `ptxas -v`.
+//! Reads the output of `ptxas -v`, alone or inside a build log.
+//!
+//! ```text
+//! ptxas info    : Compiling entry function 'saxpy' for 'sm_70'
+//! ptxas info    : Function properties for saxpy
+//!     0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads
+//! ptxas info    : Used 10 registers, 376 bytes cmem[0]
+//! ```
 
 use super::Measurement;
 
 /// Each function's figures by raw name, or why the text is no such log.
-pub fn parse(_text: &str) -> Result<Vec<(String, Measurement)>, String> {
-    Err("reading ptxas logs is not implemented".to_owned())
+pub fn parse(text: &str) -> Result<Vec<(String, Measurement)>, String> {
+    let mut log = Log::default();
+    // A log that PowerShell saved is UTF-16, which for this ASCII text only adds NULs.
+    text.replace('\0', "").lines().for_each(|line| log.read(line));
+    log.finish_unit();
+    log.functions.retain(|(_, it)| it.registers.is_some() || it.stack_bytes.is_some());
+    if log.functions.is_empty() {
+        return Err("it gives no function's figures; save the standard error of `ptxas -v` \
+            or `nvcc -Xptxas -v`"
+            .to_owned());
+    }
+    Ok(log.functions)
+}
+
+#[derive(Default)]
+struct Log {
+    functions: Vec<(String, Measurement)>,
+    /// Where the functions of the present run of ptxas start.
+    unit_start: usize,
+    /// The kernel that the next register count belongs to.
+    kernel: Option<usize>,
+    /// The function that the next stack frame belongs to.
+    described: Option<usize>,
+}
+
+impl Log {
+    fn read(&mut self, line: &str) {
+        if let Some((_, rest)) = line.split_once("Compiling entry function '") {
+            let mut quoted = rest.split('\'').step_by(2);
+            let index = self.add(quoted.next().unwrap_or_default());
+            self.functions[index].1.arch = quoted.next().and_then(|arch| arch.parse().ok());
+            (self.kernel, self.described) = (Some(index), None);
+        } else if let Some((_, name)) = line.split_once("Function properties for ") {
+            let kernel = self.kernel.filter(|&index| self.functions[index].0 == name.trim());
+            self.described = Some(kernel.unwrap_or_else(|| self.add(name.trim())));
+        } else if let Some(bytes) = number_before(line, " bytes stack frame") {
+            let Some(index) = self.described.take() else { return };
+            let function = &mut self.functions[index].1;
+            function.stack_bytes = Some(bytes);
+            function.spill_store_bytes = number_before(line, " bytes spill stores");
+            function.spill_load_bytes = number_before(line, " bytes spill loads");
+        } else if let Some((_, used)) = line.split_once(": Used ") {
+            let Some(index) = self.kernel.take() else { return };
+            let kernel = &mut self.functions[index].1;
+            kernel.registers = number_before(used, " register").and_then(|it| it.try_into().ok());
+            kernel.stack_bytes =
+                number_before(used, " bytes cumulative stack size").or(kernel.stack_bytes);
+        } else if line.contains(" bytes gmem") {
+            self.finish_unit();
+        }
+    }
+
+    fn add(&mut self, name: &str) -> usize {
+        self.functions.push((name.to_owned(), Measurement::default()));
+        self.functions.len() - 1
+    }
+
+    /// Only kernels name their device. The other functions of the same run share it.
+    fn finish_unit(&mut self) {
+        let unit = &mut self.functions[self.unit_start..];
+        let arch = unit.iter().find_map(|(_, function)| function.arch);
+        unit.iter_mut().for_each(|(_, function)| function.arch = function.arch.or(arch));
+        self.unit_start = self.functions.len();
+    }
+}
+
+fn number_before(line: &str, unit: &str) -> Option<u64> {
+    let (before, _) = line.split_once(unit)?;
+    before.rsplit(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }

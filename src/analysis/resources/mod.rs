@@ -1,10 +1,98 @@
 //! What a kernel takes of a device: registers, memory and occupancy.
 
 pub mod occupancy;
+mod peak;
+mod registers;
+mod static_memory;
 pub mod tooling;
 
-#[derive(Default)]
-pub(super) struct ModuleCache {}
+use std::cell::OnceCell;
+use std::sync::OnceLock;
+
+use self::occupancy::{Launch, Occupancy};
+pub use self::registers::{LimitSource, RegisterLimit, Registers};
+use self::static_memory::MemoryGraph;
+pub use self::static_memory::{StaticMemory, UnknownStack};
+use super::values::BlockShape;
+use super::{FunctionAnalysis, ModuleAnalysis};
+use crate::isa::Device;
+use crate::sema::{InstrId, Origin};
+use crate::settings::Measurement;
 
 #[derive(Default)]
-pub(super) struct FunctionCache {}
+pub(super) struct ModuleCache {
+    memory: OnceLock<MemoryGraph>,
+}
+
+#[derive(Default)]
+pub(super) struct FunctionCache {
+    memory: OnceCell<StaticMemory>,
+    registers: OnceCell<Registers>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct KernelOccupancy {
+    pub occupancy: Occupancy,
+    pub block: BlockShape,
+    /// The best block size that the kernel's directives admit, if it beats this one.
+    pub better_block: Option<Occupancy>,
+}
+
+impl ModuleAnalysis<'_> {
+    /// `None` for sm_1x and for architectures newer than the table.
+    pub fn device(&self) -> Option<&'static Device> {
+        Device::of(self.arch)
+    }
+}
+
+impl<'a> FunctionAnalysis<'a> {
+    pub fn static_memory(&self) -> &StaticMemory {
+        self.resources.memory.get_or_init(|| {
+            let build = || MemoryGraph::new(self.module, self.parent.call_graph());
+            let graph = self.parent.resources.memory.get_or_init(build);
+            let memory = graph.measure(self.module, self.id);
+            if !memory.is_complete {
+                self.mark_incomplete("static memory");
+            }
+            memory
+        })
+    }
+
+    pub fn registers(&self) -> &Registers {
+        self.resources.registers.get_or_init(|| Registers::new(self))
+    }
+
+    /// The last entry in the ptxas logs for this function and device.
+    pub fn measurement(&self) -> Option<&'a Measurement> {
+        let entries = self.parent.settings.measurements.get(&*self.function.name)?;
+        entries.iter().rfind(|entry| entry.arch.is_none_or(|arch| arch.sm == self.parent.arch.sm))
+    }
+
+    /// `None` for a device function, and where the device or one of the figures is not known.
+    pub fn occupancy(&self) -> Option<KernelOccupancy> {
+        let device = self.parent.device().filter(|_| self.function.is_kernel())?;
+        let block = self.block_shape();
+        let launch = Launch {
+            threads: block.threads(),
+            registers: self.registers().best()?,
+            shared_bytes: (self.static_memory().shared_bytes?)
+                .saturating_add(self.settings.dynamic_shared_bytes.unwrap_or(0)),
+        };
+        let most_threads = self.declared_threads().unwrap_or(Device::THREADS_PER_BLOCK);
+        let occupancy = Occupancy::new(device, launch);
+        let better_block = (occupancy.better_block_size(most_threads))
+            .filter(|_| self.function.tuning.reqntid.is_none());
+        Some(KernelOccupancy { occupancy, block, better_block })
+    }
+
+    /// The source line that an instruction was compiled from.
+    pub fn origin(&self, instr: InstrId) -> Option<Origin> {
+        self.module.locations.origin(self.span(instr).start, self.parent.source)
+    }
+
+    /// The threads of a block by `.reqntid`, or the most by `.maxntid`.
+    pub fn declared_threads(&self) -> Option<u32> {
+        let (dimensions, _) = self.function.tuning.reqntid.or(self.function.tuning.maxntid)?;
+        Some(dimensions.into_iter().fold(1, u32::saturating_mul))
+    }
+}

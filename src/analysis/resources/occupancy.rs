@@ -4,9 +4,10 @@
 //! hands them out, and the least of the four holds. Advice comes from asking the same question again
 //! with one figure changed.
 
-use strum::{EnumIter, IntoEnumIterator};
+use strum::{Display, EnumIter, EnumString, IntoEnumIterator};
 
 use crate::isa::Device;
+use crate::wording::{count, list};
 
 /// What one block asks of a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +19,8 @@ pub struct Launch {
     pub shared_bytes: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumIter)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumString)]
+#[strum(serialize_all = "lowercase")]
 pub enum Resource {
     Warps,
     Blocks,
@@ -43,6 +45,34 @@ pub struct NextStep {
     pub blocks: u32,
 }
 
+impl Resource {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Warps => "warp slots",
+            Self::Blocks => "block slots",
+            Self::Registers => "registers",
+            Self::Shared => "shared memory",
+        }
+    }
+}
+
+impl NextStep {
+    /// `3 fewer registers fit one more block`
+    pub fn advice(&self, blocks_now: u32) -> String {
+        let savings = [
+            (self.fewer_registers.into(), "fewer register"),
+            (self.fewer_shared_bytes, "fewer shared byte"),
+        ];
+        let savings = savings.into_iter().filter(|&(amount, _)| amount > 0);
+        let savings = list(savings.map(|(amount, noun)| count(amount, noun)), "and");
+        match self.blocks.saturating_sub(blocks_now) {
+            1 if blocks_now == 0 => format!("{savings} would fit one block"),
+            1 => format!("{savings} would fit one more block"),
+            more => format!("{savings} would fit {more} more blocks"),
+        }
+    }
+}
+
 impl Occupancy {
     pub fn new(device: &'static Device, launch: Launch) -> Self {
         let limits = Resource::iter().filter_map(|resource| launch.admitted_by(resource, device));
@@ -63,6 +93,48 @@ impl Occupancy {
         self.launch.admitted_by(resource, self.device)
     }
 
+    /// What the device sets aside for one block, and what one multiprocessor has.
+    pub fn allocation(&self, resource: Resource) -> (u64, u64) {
+        let Self { device, launch, .. } = self;
+        match resource {
+            Resource::Warps => (launch.warps().into(), device.warps_per_sm.into()),
+            Resource::Blocks => (1, device.blocks_per_sm.into()),
+            Resource::Registers => (
+                launch.registers_per_warp(device).saturating_mul(launch.warps().into()),
+                device.registers_per_sm.into(),
+            ),
+            Resource::Shared => (launch.shared_allocation(device), device.shared_per_sm),
+        }
+    }
+
+    /// Why not even one block fits, if that is because of `resource`.
+    pub fn excess(&self, resource: Resource) -> Option<String> {
+        let Self { device, launch: launch @ Launch { threads, registers, shared_bytes }, .. } =
+            *self;
+        if self.admitted_by(resource) != Some(0) {
+            return None;
+        }
+        let (needs, most) = match resource {
+            Resource::Warps | Resource::Blocks => {
+                (format!("a block has {threads} threads"), Device::THREADS_PER_BLOCK.into())
+            }
+            Resource::Registers if registers > device.registers_per_thread => (
+                format!("a thread needs {registers} registers"),
+                device.registers_per_thread.into(),
+            ),
+            Resource::Registers => {
+                let total = launch.registers_per_block(device);
+                let needs = format!("{threads} threads of {registers} registers take {total}");
+                (needs, device.registers_per_block.into())
+            }
+            Resource::Shared => (
+                format!("a block needs {shared_bytes} bytes of shared memory"),
+                device.shared_per_block,
+            ),
+        };
+        Some(format!("{needs}, and {} allows {most}", device.target()))
+    }
+
     pub fn limited_by(&self) -> impl Iterator<Item = Resource> {
         Resource::iter().filter(|&resource| self.admitted_by(resource) == Some(self.blocks))
     }
@@ -75,10 +147,11 @@ impl Occupancy {
         })
     }
 
-    /// The block size with the most resident warps; of several, the nearest to the present one.
-    pub fn best_block_size(&self, most_threads: u32) -> Option<Self> {
+    /// The block size with the most resident warps, unless the present one has as many. Of several,
+    /// it is the nearest.
+    pub fn better_block_size(&self, most_threads: u32) -> Option<Self> {
         let distance = |other: &Self| other.launch.threads.abs_diff(self.launch.threads);
-        (self.by_block_size(most_threads).filter(|other| other.blocks > 0))
+        (self.by_block_size(most_threads).filter(|other| other.warps() > self.warps()))
             .min_by_key(|other| (std::cmp::Reverse(other.warps()), distance(other)))
     }
 
@@ -109,12 +182,14 @@ impl Launch {
             Resource::Registers => self.admitted_by_registers(device),
             Resource::Shared if self.shared_bytes > device.shared_per_block => Some(0),
             Resource::Shared => {
-                let taken = self.shared_bytes + device.shared_reserved;
-                let blocks =
-                    device.shared_per_sm.checked_div(taken.next_multiple_of(device.shared_unit))?;
-                Some(blocks as u32)
+                Some(device.shared_per_sm.checked_div(self.shared_allocation(device))? as u32)
             }
         }
+    }
+
+    fn shared_allocation(&self, device: &Device) -> u64 {
+        let taken = self.shared_bytes.saturating_add(device.shared_reserved);
+        taken.checked_next_multiple_of(device.shared_unit).unwrap_or(taken)
     }
 
     fn admitted_by_registers(&self, device: &Device) -> Option<u32> {
@@ -134,7 +209,7 @@ impl Launch {
     }
 
     /// What the device holds against its limit for one block.
-    pub fn registers_per_block(&self, device: &Device) -> u64 {
+    fn registers_per_block(&self, device: &Device) -> u64 {
         let warps = self.warps().next_multiple_of(device.warp_unit);
         self.registers_per_warp(device).saturating_mul(warps.into())
     }

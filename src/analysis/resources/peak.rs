@@ -1,0 +1,112 @@
+//! What holds the pressure up: the values live at its peak, and the peaks of blocks and loops.
+//!
+//! Each value's write and next use are the nearest along the control flow. One breadth-first search
+//! in each direction finds them for all values together.
+
+use std::collections::VecDeque;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use crate::analysis::FunctionAnalysis;
+use crate::flow::{BlockId, LoopId};
+use crate::sema::{InstrId, RegId};
+
+#[derive(Clone, Copy, Debug)]
+pub struct LiveValue {
+    pub register: RegId,
+    /// `None` for a parameter, or a register that nothing has written.
+    pub defined: Option<InstrId>,
+    pub next_use: Option<InstrId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    ToWrites,
+    ToReads,
+}
+
+impl FunctionAnalysis<'_> {
+    /// The registers live at the peak, predicates aside. Those idle the longest come first.
+    pub fn live_at_peak(&self) -> Vec<LiveValue> {
+        let Some((liveness, peak)) = self.liveness().and_then(|it| Some((it, it.peak?))) else {
+            return Vec::new();
+        };
+        let mut live = liveness.live_at(self.body, self.cfg(), peak);
+        live.retain(|&register| self.body.registers[register].words() > 0);
+        let writes = self.nearest(peak, &live, Direction::ToWrites);
+        let reads = self.nearest(peak, &live, Direction::ToReads);
+        let mut values: Vec<_> = (live.into_iter().zip(writes).zip(reads))
+            .map(|((register, defined), next_use)| LiveValue { register, defined, next_use })
+            .collect();
+        let distance =
+            |place: Option<InstrId>| place.map_or(0, |it| it.index().abs_diff(peak.index()));
+        values.sort_by_key(|it| std::cmp::Reverse(distance(it.defined) + distance(it.next_use)));
+        values
+    }
+
+    /// For each of `registers`, the first instruction met from `start` that writes or reads it.
+    fn nearest(
+        &self,
+        start: InstrId,
+        registers: &[RegId],
+        direction: Direction,
+    ) -> Vec<Option<InstrId>> {
+        let (body, cfg) = (self.body, self.cfg());
+        let mut wanted = vec![None; body.registers.len()];
+        (0u32..).zip(registers).for_each(|(slot, register)| wanted[register.index()] = Some(slot));
+        let (mut found, mut missing) = (vec![None; registers.len()], registers.len());
+        let mut seen = vec![false; cfg.block_count()];
+        // The first block is entered in the middle, and once more, whole, if a loop leads back to it.
+        let mut queue = VecDeque::from([(cfg.block_of(start), true)]);
+        while missing > 0
+            && let Some((block, is_first)) = queue.pop_front()
+        {
+            let mut meet = |id: InstrId, register: RegId| {
+                if let Some(slot) = wanted[register.index()].take() {
+                    found[slot as usize] = Some(id);
+                    missing -= 1;
+                }
+            };
+            let mut enqueue = |next: BlockId| {
+                if !std::mem::replace(&mut seen[next.index()], true) {
+                    queue.push_back((next, false));
+                }
+            };
+            if direction == Direction::ToReads {
+                for id in cfg.instrs(block).filter(|&id| !is_first || id >= start) {
+                    body.for_each_read(&body.instrs[id], |register| meet(id, register));
+                }
+                cfg.successors(block).for_each(&mut enqueue);
+            } else {
+                for id in cfg.instrs(block).rev().filter(|&id| !is_first || id < start) {
+                    body.for_each_write(&body.instrs[id], |register, _| meet(id, register));
+                }
+                cfg.predecessors(block).for_each(&mut enqueue);
+            }
+        }
+        found
+    }
+
+    /// The most words live on entry to any instruction of `block`.
+    pub fn block_pressure(&self, block: BlockId) -> Option<u32> {
+        let liveness = self.liveness()?;
+        self.cfg().instrs(block).map(|instr| liveness.pressure(instr).words).max()
+    }
+
+    /// The most words live in each loop, the loops inside it included.
+    pub fn loop_pressures(&self) -> SecondaryMap<LoopId, u32> {
+        let loops = self.loops();
+        let mut pressures = SecondaryMap::<LoopId, u32>::new();
+        for &block in self.cfg().reverse_postorder() {
+            if let Some(id) = loops.innermost(block) {
+                pressures[id] = pressures[id].max(self.block_pressure(block).unwrap_or(0));
+            }
+        }
+        for (id, inner) in loops.iter() {
+            if let Some(parent) = inner.parent {
+                pressures[parent] = pressures[parent].max(pressures[id]);
+            }
+        }
+        pressures
+    }
+}

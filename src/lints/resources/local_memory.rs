@@ -1,0 +1,242 @@
+//! A `.local` variable that ptxas cannot turn into registers, and why.
+//!
+//! Each variable's address is followed forwards through the SSA values. It stays fixed while only
+//! literals are added to it. An access through one that is not fixed is a run-time index, and an
+//! address that is stored or passed to a call escapes.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::is_literal;
+use crate::analysis::FunctionAnalysis;
+use crate::analysis::values::{Ssa, User, ValueId};
+use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
+use crate::isa::{Opcode, Space};
+use crate::sema::{FuncId, InstrId, Operand, Symbol, VarId};
+use crate::wording::{clip, count, demangle};
+
+pub(super) static RULE: Rule = Rule {
+    name: "local-memory",
+    category: Category::Performance,
+    severity: Severity::Warning,
+    summary: "A thread's variable stays in local memory instead of registers",
+    explanation: "Local memory is device memory behind a cache, and much slower than a register. \
+        Registers cannot be indexed or pointed at, so a variable stays there if it is indexed with a \
+        run-time value, or if its address is stored or passed to a call. Unroll the loops over a small \
+        array so that every index is a constant, select among its elements, move it to shared memory, \
+        or inline the callee.\n\n\
+        A variable that is accessed only at fixed offsets is not reported, since ptxas keeps it in \
+        registers. The argument buffer of `printf` and the scratch array of the exact `sin`, `cos` and \
+        `tan` are notes: they cost little unless that path runs.",
+    example: Some(Example {
+        faulty: example!(module ".visible .func (.reg .f32 %y) pick(.reg .u32 %i, .reg .f32 %a, .reg .f32 %b)
+{
+    .local .align 4 .f32 pair[2];
+    .reg .u64 %address;
+    st.local.f32 [pair], %a;
+    st.local.f32 [pair+4], %b;
+    mov.u64 %address, pair;
+    mad.wide.u32 %address, %i, 4, %address;
+    ld.local.f32 %y, [%address];
+    ret;
+}"),
+        repaired: example!(module ".visible .func (.reg .f32 %y) pick(.reg .u32 %i, .reg .f32 %a, .reg .f32 %b)
+{
+    .reg .pred %first;
+    setp.eq.u32 %first, %i, 0;
+    selp.f32 %y, %a, %b, %first;
+    ret;
+}"),
+    }),
+};
+
+/// A later one matters more.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Cause {
+    Printf,
+    RangeReduction,
+    Stored,
+    Passed(Option<FuncId>),
+    Indexed,
+}
+
+#[derive(Clone, Copy)]
+struct Pointer {
+    variable: VarId,
+    is_fixed: bool,
+}
+
+pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
+    let is_local = |id: VarId| function.module.variables[id].space == Space::Local;
+    if !function.body.variables.iter().any(|&id| is_local(id)) {
+        return;
+    }
+    let Some(ssa) = function.ssa() else { return };
+    let mut tracker = Tracker {
+        function,
+        ssa,
+        pointers: FxHashMap::default(),
+        work: Vec::new(),
+        uses: BTreeMap::new(),
+    };
+    let cfg = function.cfg();
+    for instr in cfg.reverse_postorder().iter().flat_map(|&block| cfg.instrs(block)) {
+        for operand in function.operands(instr) {
+            let is_indexed = matches!(operand, Operand::Indexed(_));
+            function.body.for_each_leaf(operand, &mut |leaf| {
+                if let Operand::Symbol(Symbol::Variable(variable), _) = *leaf
+                    && is_local(variable)
+                {
+                    let is_fixed = !is_indexed || !has_register(function, operand);
+                    tracker.reach(instr, Pointer { variable, is_fixed }, is_indexed);
+                }
+            });
+        }
+    }
+    tracker.spread();
+    found
+        .extend(tracker.uses.into_iter().map(|(variable, uses)| finding(function, variable, uses)));
+}
+
+fn has_register(function: &FunctionAnalysis, operand: &Operand) -> bool {
+    let mut found = false;
+    function.body.for_each_leaf(operand, &mut |leaf| found |= leaf.register().is_some());
+    found
+}
+
+struct Tracker<'a> {
+    function: &'a FunctionAnalysis<'a>,
+    ssa: &'a Ssa,
+    pointers: FxHashMap<ValueId, Pointer>,
+    work: Vec<ValueId>,
+    /// The instructions that keep each variable in memory.
+    uses: BTreeMap<VarId, Vec<(Cause, InstrId)>>,
+}
+
+impl Tracker<'_> {
+    fn spread(&mut self) {
+        while let Some(value) = self.work.pop() {
+            let (pointer, register) = (self.pointers[&value], self.ssa.register(value));
+            for &user in self.ssa.users(value) {
+                match user {
+                    User::Merge(merge) => self.mark(merge, Pointer { is_fixed: false, ..pointer }),
+                    User::Instr(instr) => {
+                        let is_address = self.function.operands(instr).iter().any(|operand| {
+                            matches!(operand, Operand::Address { .. })
+                                && operand.register() == Some(register)
+                        });
+                        let mut others = self.ssa.reads(instr).iter().filter(|&&it| it != value);
+                        let is_fixed = pointer.is_fixed
+                            && (is_address
+                                || others.all(|&it| is_literal(self.function, self.ssa, it)));
+                        self.reach(instr, Pointer { is_fixed, ..pointer }, is_address);
+                    }
+                }
+            }
+        }
+    }
+
+    /// `instr` reads the pointer, as the address of an access or as data.
+    fn reach(&mut self, instr: InstrId, pointer: Pointer, is_address: bool) {
+        use Opcode::*;
+        let operation = self.function.operation(instr);
+        let cause = match operation.opcode {
+            Ld | St | Atom | Red if is_address && !pointer.is_fixed => Cause::Indexed,
+            Ld | St | Atom | Red if is_address => return,
+            St if operation.space() != Some(Space::Param) => Cause::Stored,
+            St | Call => self.passed_at(instr),
+            Mov | Cvt | Cvta | Add | Sub | Mad | Or | And | Selp => {
+                return self
+                    .ssa
+                    .defined(instr)
+                    .take(1)
+                    .for_each(|result| self.mark(result, pointer));
+            }
+            _ => return,
+        };
+        self.uses.entry(pointer.variable).or_default().push((cause, instr));
+    }
+
+    /// A value is visited when it is first marked, and again if it turns out not to be fixed.
+    fn mark(&mut self, value: ValueId, pointer: Pointer) {
+        if self.pointers.get(&value).is_none_or(|known| known.is_fixed && !pointer.is_fixed) {
+            self.pointers.insert(value, pointer);
+            self.work.push(value);
+        }
+    }
+
+    /// Arguments are stored just before their call.
+    fn passed_at(&self, instr: InstrId) -> Cause {
+        let sites = self.function.parent.call_graph().sites(self.function.id);
+        let Some(site) = sites.get(sites.partition_point(|site| site.instr < instr)) else {
+            return Cause::Stored;
+        };
+        let callee = site.callees.first().copied().filter(|_| !site.is_indirect);
+        match callee.map(|id| &*self.function.module.functions[id].name) {
+            Some("vprintf") => Cause::Printf,
+            Some(name) if name.contains("trig_reduction_slowpath") => Cause::RangeReduction,
+            _ => Cause::Passed(callee),
+        }
+    }
+}
+
+/// The exact trigonometric functions of CUDA's library multiply a huge argument by the digits of
+/// 2/π, in a local array of at most 40 bytes.
+fn is_range_reduction(function: &FunctionAnalysis, variable: VarId) -> bool {
+    const SCRATCH_BYTES: u64 = 40;
+    let variables = &function.module.variables;
+    let tables = function.body.all_operands().filter(|(operand, _)| {
+        matches!(operand.symbol(), Some(Symbol::Variable(id)) if variables[id].name.contains("i2opi"))
+    });
+    variables[variable].bytes.is_some_and(|bytes| bytes <= SCRATCH_BYTES * tables.count() as u64)
+}
+
+fn finding(function: &FunctionAnalysis, id: VarId, mut uses: Vec<(Cause, InstrId)>) -> Diagnostic {
+    uses.sort_unstable_by_key(|&(cause, instr)| (std::cmp::Reverse(cause), instr));
+    uses.dedup();
+    let (mut cause, instr) = uses[0];
+    let repeats = uses.iter().filter(|(other, _)| *other == cause).count() as u32 - 1;
+    if cause == Cause::Indexed && is_range_reduction(function, id) {
+        cause = Cause::RangeReduction;
+    }
+    let (why, help) = explain(function, cause);
+    let variable = &function.module.variables[id];
+    let size = count(variable.bytes.unwrap_or(0), "byte");
+    let message = format!("`{}` ({size}) stays in local memory: {why}", clip(&variable.name));
+    RULE.at(function.span(instr), message)
+        .severity(if cause <= Cause::RangeReduction { Severity::Note } else { Severity::Warning })
+        .related(variable.span, "declared here")
+        .help(help)
+        .repeats(repeats)
+}
+
+fn explain(function: &FunctionAnalysis, cause: Cause) -> (String, &'static str) {
+    match cause {
+        Cause::Printf => (
+            "it holds the arguments of `printf`".to_owned(),
+            "remove the `printf` from code whose speed matters",
+        ),
+        Cause::RangeReduction => (
+            "`sin`, `cos` or `tan` uses it to reduce very large arguments".to_owned(),
+            "only that rare path is slow; `sinpif` and `__sinf` do without it",
+        ),
+        Cause::Stored => (
+            "its address is stored to memory".to_owned(),
+            "keep the value instead of a pointer to it",
+        ),
+        Cause::Passed(callee) => {
+            let name =
+                |id: FuncId| format!("`{}`", clip(&demangle(&function.module.functions[id].name)));
+            let callee = callee.map_or("an indirect call".to_owned(), name);
+            (
+                format!("its address is passed to {callee}"),
+                "inline the callee, or pass and return values",
+            )
+        }
+        Cause::Indexed => (
+            "it is indexed with a run-time value".to_owned(),
+            "unroll so that each index is a constant, or move the array to shared memory",
+        ),
+    }
+}

@@ -1,0 +1,150 @@
+//! Register pressure, and the registers that ptxas allocates.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::analysis::FunctionAnalysis;
+use crate::report::wire::Origin;
+use crate::wording::{clip, count};
+
+const MOST_LISTED_VALUES: usize = 32;
+const MOST_SHOWN_VALUES: usize = 3;
+const MOST_SHOWN_LOOPS: usize = 3;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Registers {
+    /// The most 32-bit words live on entry to any reachable instruction.
+    pub max_live: Option<u32>,
+    pub max_live_predicates: Option<u32>,
+    /// The first line where `max_live` words are live.
+    pub peak_line: Option<u32>,
+    /// The source line that `peak_line` was compiled from.
+    pub peak_source: Option<Origin>,
+    /// The 32 values live at the peak whose write and next use lie farthest from it.
+    pub live_at_peak: Vec<LiveValue>,
+    /// The pressure in each loop, in order of position.
+    pub loops: Vec<LoopPressure>,
+    /// What ptxas is expected to allocate.
+    pub estimate: Option<u32>,
+    /// What a ptxas log says that it allocated.
+    pub measured: Option<u32>,
+    /// The most that the device, the directives and `--maxrregcount` allow.
+    pub limit: Option<u32>,
+    /// Whether the estimated need lies well above `limit`.
+    pub spills_likely: Option<bool>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LiveValue {
+    pub register: String,
+    pub words: u32,
+    /// The nearest write before the peak. A parameter has none.
+    pub defined_line: Option<u32>,
+    pub next_use_line: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct LoopPressure {
+    /// The first instruction of the loop's header.
+    pub line: u32,
+    /// 1 for an outermost loop.
+    pub depth: u32,
+    pub max_live: u32,
+}
+
+impl Registers {
+    pub fn new(function: &FunctionAnalysis) -> Self {
+        let (liveness, registers) = (function.liveness(), function.registers());
+        let peak = liveness.and_then(|live| live.peak);
+        Self {
+            max_live: liveness.map(|live| live.max.words),
+            max_live_predicates: liveness.map(|live| live.max.predicates),
+            peak_line: peak.map(|peak| function.line(peak)),
+            peak_source: peak.and_then(|peak| function.origin(peak)).map(Into::into),
+            live_at_peak: LiveValue::at_peak(function, MOST_LISTED_VALUES),
+            loops: liveness.map(|_| LoopPressure::all(function)).unwrap_or_default(),
+            estimate: registers.estimate,
+            measured: registers.measured,
+            limit: registers.limit.map(|limit| limit.registers),
+            spills_likely: registers.spills_likely(),
+        }
+    }
+
+    pub(super) fn allocation_lines(&self) -> Vec<String> {
+        let mut line = match (self.measured, self.estimate) {
+            (Some(measured), _) => format!("{measured}, measured by ptxas"),
+            (None, Some(estimate)) => format!("about {estimate} (estimate)"),
+            (None, None) if self.limit.is_none() => "no estimate for this architecture".to_owned(),
+            (None, None) => "no estimate: the function is too large".to_owned(),
+        };
+        if let Some(limit) = self.limit {
+            line += &format!(", of at most {limit}");
+        }
+        if self.measured.is_none() && self.spills_likely == Some(true) {
+            line += "; spills are likely";
+        }
+        vec![line]
+    }
+
+    pub(super) fn pressure_lines(&self) -> Vec<String> {
+        let Some((words @ 1.., line)) = self.max_live.zip(self.peak_line) else {
+            return Vec::new();
+        };
+        let mut peak = format!("{} live at line {line}", count(words.into(), "word"));
+        if let Some(source) = &self.peak_source {
+            peak += &format!(" ({}:{})", clip(&source.file), source.line);
+        }
+        if let Some(predicates @ 1..) = self.max_live_predicates {
+            peak += &format!("; at most {}", count(predicates.into(), "predicate"));
+        }
+        let mut lines = vec![peak];
+        if !self.live_at_peak.is_empty() {
+            let values = self.live_at_peak.iter().take(MOST_SHOWN_VALUES).map(LiveValue::describe);
+            lines.push(format!("held longest: {}", Vec::from_iter(values).join(", ")));
+        }
+        if !self.loops.is_empty() {
+            let mut loops = Vec::from_iter(&self.loops);
+            loops.sort_by_key(|it| std::cmp::Reverse(it.max_live));
+            let shown = (loops.iter().take(MOST_SHOWN_LOOPS))
+                .map(|it| format!("{} in the loop at line {}", it.max_live, it.line));
+            let rest = if loops.len() > MOST_SHOWN_LOOPS { ", …" } else { "" };
+            lines.push(Vec::from_iter(shown).join(", ") + rest);
+        }
+        lines
+    }
+}
+
+impl LiveValue {
+    pub(super) fn at_peak(function: &FunctionAnalysis, most: usize) -> Vec<Self> {
+        let values = function.live_at_peak().into_iter().take(most).map(|value| {
+            let register = &function.body.registers[value.register];
+            Self {
+                register: register.name(function.text()).into_owned(),
+                words: register.words(),
+                defined_line: value.defined.map(|instr| function.line(instr)),
+                next_use_line: value.next_use.map(|instr| function.line(instr)),
+            }
+        });
+        values.collect()
+    }
+
+    /// `%rd4 (line 31 to 270)`
+    pub(super) fn describe(&self) -> String {
+        let from = self.defined_line.map_or("entry".to_owned(), |line| format!("line {line}"));
+        let to = self.next_use_line.map_or("the end".to_owned(), |line| line.to_string());
+        format!("{} ({from} to {to})", clip(&self.register))
+    }
+}
+
+impl LoopPressure {
+    fn all(function: &FunctionAnalysis) -> Vec<Self> {
+        let pressures = function.loop_pressures();
+        let mut loops = Vec::from_iter(function.loops().iter().filter_map(|(id, found)| {
+            let line = function.line(function.cfg().instrs(found.header).next()?);
+            Some(Self { line, depth: found.depth, max_live: pressures[id] })
+        }));
+        loops.sort_by_key(|it| it.line);
+        loops
+    }
+}
