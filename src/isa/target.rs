@@ -42,9 +42,74 @@ pub enum TargetSuffix {
     Specific,
 }
 
+const FIRST_VERSIONS: &[(u16, Version)] = &[
+    (10, Version(1, 0)),
+    (11, Version(1, 0)),
+    (12, Version(1, 2)),
+    (13, Version(1, 2)),
+    (20, Version(2, 0)),
+    (21, Version(2, 0)),
+    (30, Version(3, 0)),
+    (32, Version(4, 0)),
+    (35, Version(3, 1)),
+    (37, Version(4, 1)),
+    (50, Version(4, 0)),
+    (52, Version(4, 1)),
+    (53, Version(4, 2)),
+    (60, Version(5, 0)),
+    (61, Version(5, 0)),
+    (62, Version(5, 0)),
+    (70, Version(6, 0)),
+    (72, Version(6, 1)),
+    (75, Version(6, 3)),
+    (80, Version(7, 0)),
+    (86, Version(7, 1)),
+    (87, Version(7, 4)),
+    (88, Version(9, 0)),
+    (89, Version(7, 8)),
+    (90, Version(7, 8)),
+    (100, Version(8, 6)),
+    (101, Version(8, 6)),
+    (103, Version(8, 8)),
+    (110, Version(9, 0)),
+    (120, Version(8, 7)),
+    (121, Version(8, 8)),
+];
+
 impl Target {
     pub const fn sm(sm: u16) -> Self {
         Self { sm, suffix: TargetSuffix::None }
+    }
+
+    /// Every target that `.target` can name, lowest first.
+    pub fn known() -> impl Iterator<Item = Self> {
+        let suffixes = [TargetSuffix::None, TargetSuffix::Family, TargetSuffix::Specific];
+        (FIRST_VERSIONS.iter())
+            .flat_map(move |&(sm, _)| suffixes.map(|suffix| Self { sm, suffix }))
+            .filter(|target| target.first_version().is_some())
+    }
+
+    /// The first ISA that can name this target, if any can.
+    pub fn first_version(self) -> Option<Version> {
+        let &(_, version) = FIRST_VERSIONS.iter().find(|(sm, _)| *sm == self.sm)?;
+        match self.suffix {
+            TargetSuffix::None => Some(version),
+            TargetSuffix::Family => (self.sm >= 100).then_some(version.max(Version(8, 8))),
+            TargetSuffix::Specific => (self.sm >= 90).then_some(version.max(Version(8, 0))),
+        }
+    }
+
+    /// Whether this target has all the features of `other`.
+    pub fn includes(self, other: Self) -> bool {
+        // ISA 9.0 renamed sm_101 to sm_110.
+        let number = |target: Self| if target.sm == 101 { 110 } else { target.sm };
+        let (own, wanted) = (number(self), number(other));
+        match other.suffix {
+            TargetSuffix::None => self.sm >= other.sm,
+            _ if self.suffix < other.suffix => false,
+            TargetSuffix::Family => own / 10 == wanted / 10 && own >= wanted,
+            TargetSuffix::Specific => own == wanted,
+        }
     }
 }
 
