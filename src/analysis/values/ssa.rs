@@ -20,7 +20,8 @@ use super::lists::Lists;
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::liveness::Liveness;
 use crate::flow::{BlockId, Cfg, Dominators};
-use crate::sema::{Body, InstrId, RegId, Role};
+use crate::isa::Opcode;
+use crate::sema::{Body, InstrId, Operand, RegId, Role};
 
 /// Steps in placing merges, and their inputs. Compiled code needs about one per instruction.
 const MOST_STEPS_PER_INSTRUCTION: usize = 32;
@@ -74,6 +75,7 @@ pub struct Ssa {
     values: PrimaryMap<ValueId, Value>,
     instrs: SecondaryMap<InstrId, InstrValues>,
     reads: Vec<ValueId>,
+    initial_values: Vec<ValueId>,
     phis: SecondaryMap<BlockId, Range<u32>>,
     /// Where each phi's inputs start, and where the last ones end.
     input_starts: Vec<u32>,
@@ -121,6 +123,19 @@ impl Ssa {
         self.values.keys()
     }
 
+    /// The parameters and undefined values.
+    pub fn initial_values(&self) -> &[ValueId] {
+        &self.initial_values
+    }
+
+    /// Each value after all that it is made from, back edges aside.
+    pub fn values_in_flow_order(&self, cfg: &Cfg) -> impl Iterator<Item = ValueId> {
+        let of_block = |&block| {
+            self.phis(block).chain(cfg.instrs(block).flat_map(|instr| self.defined(instr)))
+        };
+        self.initial_values.iter().copied().chain(cfg.reverse_postorder().iter().flat_map(of_block))
+    }
+
     pub fn def(&self, value: ValueId) -> Def {
         self.values[value].def
     }
@@ -143,6 +158,25 @@ impl Ssa {
     /// The value in `reg`, if `instr` reads that register.
     pub fn read(&self, instr: InstrId, reg: RegId) -> Option<ValueId> {
         self.reads(instr).iter().copied().find(|&value| self.register(value) == reg)
+    }
+
+    /// The number that `operand` of `instr` is, if it is written out there or in a plain `mov`.
+    pub fn literal(
+        &self,
+        function: &FunctionAnalysis,
+        instr: InstrId,
+        operand: &Operand,
+    ) -> Option<i64> {
+        if let Operand::Int(number) = *operand {
+            return Some(number);
+        }
+        let Def::Result { instr, .. } = self.def(self.read(instr, operand.register()?)?) else {
+            return None;
+        };
+        match (function.operation(instr).opcode, function.operands(instr)) {
+            (Opcode::Mov, &[Operand::Reg(_), Operand::Int(number)]) => Some(number),
+            _ => None,
+        }
     }
 
     /// The `Result`s of `instr`, each followed by its `Guarded` if it has one.
@@ -322,6 +356,7 @@ impl<'a> Renamer<'a> {
             };
             let value = self.ssa.values.push(Value { def, reg, block: Cfg::ENTRY });
             self.current[reg.index()] = value.into();
+            self.ssa.initial_values.push(value);
             value
         })
     }

@@ -1,0 +1,147 @@
+//! Which threads agree on each value and each branch.
+//!
+//! Every value starts as the same across the grid. Variation enters at the instructions in
+//! `sources`, and spreads in three ways, as in LLVM's uniformity analysis:
+//!
+//! ```text
+//!   through uses        through joins            through loop exits
+//!   b = tid + 1         if (tid < 5) a = 1;      for (i = 0; i < tid; i++) {}
+//!                       else         a = 2;      b = i
+//!                       b = a
+//! ```
+//!
+//! `joins` finds the last two for a branch. One pass in flow order settles code without loops, and a
+//! worklist does the rest. A level can rise five times at most, so the work is linear.
+
+mod joins;
+mod solver;
+mod sources;
+
+use cranelift_entity::SecondaryMap;
+
+pub(super) use self::solver::solve;
+pub(super) use self::sources::special_register;
+use super::{Def, Ssa, ValueId};
+use crate::analysis::FunctionAnalysis;
+use crate::flow::{BlockId, LoopId};
+use crate::isa::Opcode;
+use crate::sema::InstrId;
+
+/// The widest group of threads that is sure to agree, among those that run an instruction together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Uniformity {
+    #[default]
+    Grid,
+    Block,
+    Warp,
+    /// Nothing shows that it varies, or that it does not: a call's result, a word on the stack.
+    Unknown,
+    /// It follows from the thread index.
+    Thread,
+    /// It follows from data that each thread loads for itself.
+    Data,
+}
+
+impl Uniformity {
+    /// Whether lanes of one warp may be seen to differ.
+    pub fn is_divergent(self) -> bool {
+        self >= Self::Thread
+    }
+
+    pub fn is_warp_uniform(self) -> bool {
+        self <= Self::Warp
+    }
+}
+
+/// A level, with its cause.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Fact {
+    pub level: Uniformity,
+    /// Where the variation enters: a read of `%tid`, a load, a call. None for a `.reg` parameter.
+    pub source: Option<InstrId>,
+    /// The branch or guarded write that last passed it on, if uses alone did not.
+    pub control: Option<InstrId>,
+}
+
+impl Fact {
+    fn or(self, other: Self) -> Self {
+        if other.level > self.level { other } else { self }
+    }
+
+    fn through(self, control: Option<InstrId>) -> Self {
+        Self { control, ..self }
+    }
+}
+
+/// Threads leave a loop on different trips.
+#[derive(Clone, Copy, Debug)]
+struct StaggeredExit {
+    fact: Fact,
+    /// Blocks before this rank are reached only by exits that all threads take together.
+    from_rank: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Uniformities {
+    values: SecondaryMap<ValueId, Fact>,
+    branches: SecondaryMap<BlockId, Fact>,
+    joins: SecondaryMap<BlockId, Fact>,
+    exits: SecondaryMap<LoopId, Option<StaggeredExit>>,
+}
+
+impl Uniformities {
+    /// Where the value is defined. After a loop, ask `read_in`.
+    pub fn of(&self, value: ValueId) -> Fact {
+        self.values[value]
+    }
+
+    /// The value as `block` reads it: threads that left its loop on different trips differ.
+    pub fn read_in(
+        &self,
+        function: &FunctionAnalysis,
+        ssa: &Ssa,
+        block: BlockId,
+        value: ValueId,
+    ) -> Fact {
+        loops_left(function, ssa, value, block)
+            .fold(self.of(value), |fact, left| fact.or(self.exit(function, left, block)))
+    }
+
+    /// Whether threads agree on where to go from the end of `block`, or on whether to leave there.
+    pub fn branch(&self, block: BlockId) -> Fact {
+        self.branches[block]
+    }
+
+    /// Whether threads agree on the edge by which they come to `block`.
+    pub fn join(&self, block: BlockId) -> Fact {
+        self.joins[block]
+    }
+
+    /// Whether the threads that come to `block` left the loop on the same trip.
+    pub fn exit(&self, function: &FunctionAnalysis, left: LoopId, block: BlockId) -> Fact {
+        let exit =
+            self.exits[left].filter(|exit| function.cfg().rank(block) >= Some(exit.from_rank));
+        exit.map(|exit| exit.fact).unwrap_or_default()
+    }
+}
+
+/// The loops that define `value` and lie behind when `block` reads it, innermost first.
+pub(super) fn loops_left<'a>(
+    function: &'a FunctionAnalysis,
+    ssa: &Ssa,
+    value: ValueId,
+    block: BlockId,
+) -> impl Iterator<Item = LoopId> + use<'a> {
+    let loops = function.loops();
+    let home = ssa.block(value);
+    let innermost = if home == block { None } else { loops.innermost(home) };
+    // A constant is the same on every trip.
+    let innermost = innermost.filter(|_| match ssa.def(value) {
+        Def::Result { instr, .. } => {
+            !ssa.reads(instr).is_empty() || function.operation(instr).opcode != Opcode::Mov
+        }
+        _ => true,
+    });
+    std::iter::successors(innermost, |&id| loops[id].parent)
+        .take_while(move |&id| !loops.contains(id, block))
+}
