@@ -1,15 +1,18 @@
 //! Facts about PTX.
 
 mod device;
+mod gate;
 mod modifier;
 mod opcode;
 mod operation;
 mod space;
 mod special;
+pub mod table;
 mod target;
 mod types;
 
 pub use device::Device;
+pub use gate::Gate;
 pub use modifier::Modifier;
 pub use opcode::Opcode;
 pub use operation::Operation;

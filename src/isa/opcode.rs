@@ -1,9 +1,9 @@
 //! The first word of an instruction.
 
-use strum::{Display, EnumIter, EnumString};
+use strum::{Display, EnumCount, EnumIter, EnumString};
 
 /// `cp.async.bulk` is `Cp`; its other words are modifiers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumIter, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumCount, EnumIter, EnumString)]
 #[strum(serialize_all = "lowercase")]
 pub enum Opcode {
     Abs,

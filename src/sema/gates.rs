@@ -5,8 +5,9 @@ use std::fmt::Display;
 use super::findings::Findings;
 use super::module::{Header, Needs};
 use crate::diagnostic::assembler_rule;
-use crate::isa::{Target, Version};
+use crate::isa::{Gate, Target, Version};
 use crate::span::Span;
+use crate::wording::list;
 
 assembler_rule!(
     NEEDS_VERSION,
@@ -29,15 +30,18 @@ assembler_rule!(
 
 pub(super) struct Gates {
     header: Header,
+    /// The lowest target that has every feature so far, and the lowest version that has them and it.
     pub needs: Needs,
+    /// What the features need, leaving aside what the target's own name does.
+    feature_version: Version,
+    /// Each distinct gate met so far. The table has few.
+    met: Vec<Gate>,
 }
 
 impl Gates {
     pub fn new(header: &Header) -> Self {
-        Self {
-            header: header.clone(),
-            needs: Needs { version: Version(1, 0), target: Target::sm(10) },
-        }
+        let needs = Needs { version: Version(1, 0), target: Target::sm(10) };
+        Self { header: header.clone(), needs, feature_version: needs.version, met: Vec::new() }
     }
 
     /// Notes that `feature`, as a message would name it, came with `version` and needs `sm`.
@@ -49,21 +53,67 @@ impl Gates {
         version: Version,
         sm: u16,
     ) {
-        self.needs.version = self.needs.version.max(version);
-        self.needs.target = self.needs.target.max(Target::sm(sm));
-        if let Some(declared) = self.header.version_span.filter(|_| self.header.version < version) {
+        self.require_gate(findings, span, feature, &Gate::new(version, sm));
+    }
+
+    pub fn require_gate(
+        &mut self,
+        findings: &mut Findings,
+        span: Span,
+        feature: impl Display,
+        gate: &Gate,
+    ) {
+        self.require_all(findings, span, &[(gate, feature)]);
+    }
+
+    /// Notes the features of one statement, and reports only those that need the most.
+    pub fn require_all(
+        &mut self,
+        findings: &mut Findings,
+        span: Span,
+        features: &[(&Gate, impl Display)],
+    ) {
+        features.iter().for_each(|(gate, _)| self.note(gate));
+        let Header { version, target, .. } = self.header;
+        let too_new = features.iter().filter(|(gate, _)| gate.version > version);
+        if let Some((gate, feature)) = too_new.max_by_key(|(gate, _)| gate.version)
+            && let Some(declared) = self.header.version_span
+        {
+            let wanted = gate.version;
             let error =
-                NEEDS_VERSION.at(span, format!("{feature} needs `.version {version}` or later"));
-            findings.push(
-                error
-                    .related(declared, "the module declares this")
-                    .fix(declared, version.to_string()),
-            );
+                NEEDS_VERSION.at(span, format!("{feature} needs `.version {wanted}` or later"));
+            findings.push(error.related(declared, DECLARED).fix(declared, wanted.to_string()));
         }
-        if let Some(declared) = self.header.target_span.filter(|_| self.header.target.sm < sm) {
+        let too_high = features.iter().filter(|(gate, _)| !gate.admits_target(target));
+        if let Some((gate, feature)) = too_high.max_by_key(|(gate, _)| gate.target_rank())
+            && let Some(declared) = self.header.target_span
+        {
             let error =
-                NEEDS_TARGET.at(span, format!("{feature} needs `.target sm_{sm}` or higher"));
-            findings.push(error.related(declared, "the module declares this"));
+                NEEDS_TARGET.at(span, format!("{feature} needs {}", describe_targets(gate)));
+            findings.push(error.related(declared, DECLARED));
         }
     }
+
+    fn note(&mut self, gate: &Gate) {
+        if self.met.contains(gate) {
+            return;
+        }
+        self.met.push(gate.clone());
+        self.feature_version = self.feature_version.max(gate.version);
+        // Features of two different devices leave no target that has both; the first then stays.
+        let has_all = |target: &Target| self.met.iter().all(|gate| gate.admits_target(*target));
+        let target = Target::known().find(has_all).unwrap_or(self.needs.target);
+        let named = target.first_version().unwrap_or(self.feature_version);
+        self.needs = Needs { version: self.feature_version.max(named), target };
+    }
+}
+
+const DECLARED: &str = "the module declares this";
+
+fn describe_targets(gate: &Gate) -> String {
+    if !gate.is_arch_specific() {
+        return format!("`.target {}` or higher", gate.targets[0]);
+    }
+    let admitted = Target::known().filter(|&target| gate.admits_target(target));
+    format!("the target {}", list(admitted.map(|target| format!("`{target}`")), "or"))
 }

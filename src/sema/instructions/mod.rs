@@ -1,36 +1,166 @@
 //! Holds each instruction against the form table.
+//!
+//! A module spells few distinct operations, so each is bound to its overloads once. An instruction
+//! then only tries their operand lists. Messages are made only when none fits.
 
+mod addresses;
+mod constraints;
+mod fault;
+mod operands;
+mod rules;
+mod spelling;
+mod statement;
+mod vectors;
+
+use std::cell::Cell;
+
+use cranelift_entity::PrimaryMap;
+
+use self::constraints::Constraint;
+use self::rules::*;
+use self::statement::Statement;
 use super::findings::Findings;
 use super::gates::{Gates, NEEDS_TARGET, NEEDS_VERSION};
-use super::{Module, Operand};
+use super::{Header, Module, OpId, Operand};
 use crate::diagnostic::Rule;
-use crate::isa::{Modifier, Opcode};
+use crate::isa::table::{self, Mismatch, Overload};
+use crate::isa::{Modifier, Opcode, Operation};
 
-pub(super) static RULES: &[&Rule] = &[&NEEDS_VERSION, &NEEDS_TARGET];
+pub(super) static RULES: &[&Rule] = &[
+    &INVALID_ADDRESS,
+    &INVALID_MODIFIER,
+    &INVALID_OPERAND,
+    &NEEDS_TARGET,
+    &NEEDS_VERSION,
+    &OPERAND_COUNT,
+    &OPERAND_TYPE,
+    &REMOVED_FORM,
+    &UNKNOWN_INSTRUCTION,
+];
+
+/// What the table says of one spelling.
+enum Plan {
+    /// Never empty. Those that the module's version and target have come first.
+    Candidates(Vec<Candidate>),
+    Mismatch(Mismatch),
+    Unknown,
+}
+
+struct Candidate {
+    overload: Overload,
+    constraints: Vec<Constraint>,
+    is_available: bool,
+    /// Its gates are already part of what the module needs.
+    is_noted: Cell<bool>,
+}
 
 /// Runs once names are resolved. It fills in each instruction's `written` and `updated`.
-pub(super) fn check(
-    module: &mut Module,
-    _text: &str,
-    _gates: &mut Gates,
-    _findings: &mut Findings,
-) {
-    for body in module.functions.values_mut().filter_map(|function| function.body.as_mut()) {
-        for instr in body.instrs.values_mut() {
-            let operation = &module.operations[instr.op];
-            let first =
-                body.operands[instr.operands.start as usize..instr.operands.end as usize].first();
-            instr.written = u8::from(match (operation.opcode, first) {
-                (Opcode::Call, first) => matches!(first, Some(Operand::List(_))),
-                (Opcode::Bar | Opcode::Barrier, _) => operation.has(Modifier::Red),
-                (Opcode::Bra | Opcode::Brx | Opcode::Nanosleep | Opcode::Stackrestore, _) => false,
-                (_, first) => !matches!(
-                    first,
-                    None | Some(
-                        Operand::Address { .. } | Operand::Bracketed(_) | Operand::Indexed(_)
-                    )
-                ),
-            });
+pub(super) fn check(module: &mut Module, text: &str, gates: &mut Gates, findings: &mut Findings) {
+    let plans: PrimaryMap<OpId, Plan> =
+        module.operations.values().map(|operation| Plan::new(operation, &module.header)).collect();
+    for function in module.functions.keys() {
+        let Some(mut body) = module.functions[function].body.take() else { continue };
+        let mut instrs = std::mem::take(&mut body.instrs);
+        let uses = Default::default();
+        for instr in instrs.values_mut() {
+            let statement = Statement { module, function, body: &body, text, instr, uses: &uses };
+            (instr.written, instr.updated) = statement.check(&plans[instr.op], gates, findings);
         }
+        body.instrs = instrs;
+        module.functions[function].body = Some(body);
+    }
+}
+
+impl Plan {
+    fn new(operation: &Operation, header: &Header) -> Self {
+        let candidate = |overload: Overload| Candidate {
+            constraints: overload.checks.iter().map(|name| constraints::find(name)).collect(),
+            is_available: overload.is_available(header.version, header.target),
+            is_noted: Cell::new(false),
+            overload,
+        };
+        let mut candidates: Vec<_> = table::bind(operation).into_iter().map(candidate).collect();
+        if candidates.is_empty() {
+            return table::explain(operation).map_or(Self::Unknown, Self::Mismatch);
+        }
+        candidates.sort_by_key(|candidate| !candidate.is_available);
+        Self::Candidates(candidates)
+    }
+}
+
+impl Statement<'_> {
+    /// Returns the masks of the operands that are written, and of those that are updated.
+    #[inline]
+    fn check(&self, plan: &Plan, gates: &mut Gates, findings: &mut Findings) -> (u8, u8) {
+        if let Some(error) = self.guard_error() {
+            findings.push(error);
+        }
+        match plan {
+            Plan::Candidates(candidates) => {
+                if let Some(candidate) = candidates.iter().find(|c| self.fits(&c.overload)) {
+                    self.accept(candidate, gates, findings);
+                    if self.operation().opcode != Opcode::Call {
+                        return (candidate.overload.written, candidate.overload.updated);
+                    }
+                } else {
+                    self.reject(candidates, gates, findings);
+                }
+            }
+            Plan::Mismatch(mismatch) => findings.push(self.spelling_error(mismatch)),
+            Plan::Unknown if self.operation().opcode != Opcode::Unknown => {}
+            Plan::Unknown => findings.push(self.opcode_error()),
+        }
+        (self.likely_written(), 0)
+    }
+
+    #[inline]
+    fn accept(&self, candidate: &Candidate, gates: &mut Gates, findings: &mut Findings) {
+        if !(candidate.is_available && candidate.is_noted.replace(true)) {
+            self.pass_gates(&candidate.overload, gates, findings);
+        }
+        for (span, feature) in self.uses.borrow_mut().drain(..) {
+            gates.require_gate(findings, span, feature.name(span, self.text), &feature.gate());
+        }
+        for constraint in &candidate.constraints {
+            if let Err(error) = constraint(self, gates, findings) {
+                findings.push(*error);
+                break;
+            }
+        }
+    }
+
+    #[cold]
+    fn reject(&self, candidates: &[Candidate], gates: &mut Gates, findings: &mut Findings) {
+        if !candidates[0].is_available {
+            self.pass_gates(&candidates[0].overload, gates, findings);
+        }
+        let overloads: Vec<_> = candidates.iter().map(|candidate| &candidate.overload).collect();
+        findings.push(self.operands_error(&overloads));
+    }
+
+    #[cold]
+    fn pass_gates(&self, overload: &Overload, gates: &mut Gates, findings: &mut Findings) {
+        let (header, span) = (&self.module.header, self.mnemonic_span());
+        gates.require_all(findings, span, &overload.gates);
+        if let Some(removal) = &overload.removal
+            && overload.is_removed(header.version, header.target)
+            && header.version_span.is_some()
+        {
+            findings.push(self.removal_error(removal));
+        }
+    }
+
+    /// For a call, and so that the analyses can go on past an instruction that fits no form.
+    fn likely_written(&self) -> u8 {
+        let operation = self.operation();
+        u8::from(match (operation.opcode, self.operands().first()) {
+            (Opcode::Call, first) => matches!(first, Some(Operand::List(_))),
+            (Opcode::Bar | Opcode::Barrier, _) => operation.has(Modifier::Red),
+            (Opcode::Bra | Opcode::Brx | Opcode::Nanosleep | Opcode::Stackrestore, _) => false,
+            (_, first) => !matches!(
+                first,
+                None | Some(Operand::Address { .. } | Operand::Bracketed(_) | Operand::Indexed(_))
+            ),
+        })
     }
 }

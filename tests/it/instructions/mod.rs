@@ -1,1 +1,3 @@
-//! Tests of: instructions.
+//! Instructions against the form table.
+
+mod table;

@@ -1,0 +1,120 @@
+//! From a spelling to the operand lists that it takes.
+
+use smallvec::SmallVec;
+
+use super::form::{Class, Clause, Effect, Fit, Subject};
+use super::parameter::{Access, Parameter};
+use crate::isa::{Gate, Operation, Target, Version};
+
+/// No form has nearly this many words, so a spelling is judged on these alone.
+const MOST_WORDS: usize = 32;
+
+/// One operand list of a spelling, and all that follows from choosing it.
+#[derive(Debug)]
+pub struct Overload {
+    pub parameters: Vec<Parameter>,
+    /// Bit `i` is set if operand `i` is written.
+    pub written: u8,
+    /// Bit `i` is set if written operand `i` is read too.
+    pub updated: u8,
+    /// Each with the feature that it guards, as a message names it.
+    pub gates: Vec<(&'static Gate, String)>,
+    pub removal: Option<Removal>,
+    /// The names of further constraints.
+    pub checks: Vec<&'static str>,
+}
+
+#[derive(Debug)]
+pub struct Removal {
+    /// The versions and targets that no longer have the form.
+    pub from: &'static Gate,
+    pub advice: &'static str,
+}
+
+/// The opcode as written, and the words after it.
+pub(super) fn split(spelling: &str) -> (&str, SmallVec<[&str; 8]>) {
+    let mut words = spelling.split('.');
+    (words.next().unwrap_or_default(), words.take(MOST_WORDS).collect())
+}
+
+/// The operand lists of a spelling, in the order to try them. There are none if no form takes it.
+pub fn bind(operation: &Operation) -> Vec<Overload> {
+    let (opcode, words) = split(&operation.text);
+    let forms = super::forms(operation.opcode).iter();
+    let fits = forms.filter(|form| words.iter().all(|word| form.knows(word)));
+    let fits = fits.map(|form| form.fit(&words)).filter(Fit::is_exact);
+    fits.flat_map(|fit| fit.overloads(opcode)).collect()
+}
+
+impl Overload {
+    /// All its gates in one.
+    pub fn gate(&self) -> Gate {
+        self.gates.iter().fold(Gate::default(), |all, (gate, _)| all.and(gate))
+    }
+
+    pub fn is_removed(&self, version: Version, target: Target) -> bool {
+        self.removal.as_ref().is_some_and(|removal| removal.from.admits(version, target))
+    }
+
+    pub fn is_available(&self, version: Version, target: Target) -> bool {
+        self.gates.iter().all(|(gate, _)| gate.admits(version, target))
+            && !self.is_removed(version, target)
+    }
+}
+
+impl Fit<'_> {
+    pub(super) fn overloads(&self, opcode: &str) -> Vec<Overload> {
+        let lists = self.operand_lists().into_iter();
+        lists.filter_map(|parameters| self.overload(opcode, parameters)).collect()
+    }
+
+    /// `None` if a clause rules this choice of operands out.
+    fn overload(&self, opcode: &str, parameters: Vec<Parameter>) -> Option<Overload> {
+        let has_operand = |name: &str| parameters.iter().any(|parameter| parameter.contains(name));
+        let (mut gates, mut removal, mut checks) = (Vec::new(), None, Vec::new());
+        for clause in self.form.clauses.iter().filter(|clause| self.applies(clause, &has_operand)) {
+            match &clause.effect {
+                Effect::Since(gate) => gates.push((gate, self.feature(opcode, clause))),
+                Effect::Removed { from, advice } => removal = Some(Removal { from, advice }),
+                Effect::Check(name) => checks.push(*name),
+                _ if self.breaks(clause, &has_operand) => return None,
+                Effect::Needs(_) | Effect::Forbids(_) => {}
+            }
+        }
+        let mask = |wanted: fn(Access) -> bool| {
+            let positions = parameters.iter().take(8).enumerate();
+            positions.map(|(at, parameter)| u8::from(wanted(parameter.access)) << at).sum()
+        };
+        let written = mask(|access| access != Access::Read);
+        let updated = mask(|access| access == Access::Update);
+        Some(Overload { parameters, written, updated, gates, removal, checks })
+    }
+
+    /// Names what a clause is about with as few words as it can, so that its findings merge.
+    fn feature(&self, opcode: &str, clause: &Clause) -> String {
+        let terms = || clause.when.iter().filter(|term| !term.negated);
+        let named: SmallVec<[usize; 4]> = terms().filter_map(|term| self.witness(term)).collect();
+        let mut feature = format!("`{opcode}");
+        for (slot, word, index) in self.choices() {
+            let tells_form_apart =
+                !slot.optional && (slot.words.len() == 1 || slot.class == Some(Class::Type));
+            let is_about_form = clause.is_own && clause.when.is_empty();
+            if slot.in_name || named.contains(&index) || is_about_form && tells_form_apart {
+                feature.extend([".", &word.text]);
+            }
+        }
+        feature.push('`');
+        for term in &clause.when {
+            match (&term.subject, term.negated) {
+                (Subject::Operand(name), false) => feature += &format!(" with operand `{name}`"),
+                (Subject::Words { words, .. }, true)
+                    if Class::of(&words[0].text) == Some(Class::Space) =>
+                {
+                    feature += " with a generic address";
+                }
+                _ => {}
+            }
+        }
+        feature
+    }
+}

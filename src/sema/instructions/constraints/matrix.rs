@@ -1,0 +1,5 @@
+//! Constraints of the matrix and asynchronous instructions.
+
+use super::Constraint;
+
+pub(super) const CONSTRAINTS: &[(&str, Constraint)] = &[];

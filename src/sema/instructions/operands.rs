@@ -1,0 +1,267 @@
+//! Holds operands against an overload's parameters. This is the path of every instruction, so it
+//! only names a problem; `fault` words it.
+
+use super::fault::{Fault, Problem};
+use super::statement::{Feature, Statement};
+use crate::isa::table::{Access, Kind, Overload, Parameter, Selection, Value};
+use crate::isa::{Axis, Opcode, Space, SpecialRegister, Type};
+use crate::sema::{Base, LabelKind, Operand, Operands, RegId, Selector, Symbol, VarId};
+use crate::span::Span;
+
+impl Statement<'_> {
+    #[inline]
+    pub(super) fn fits(&self, overload: &Overload) -> bool {
+        let (parameters, operands) = (&overload.parameters, self.instr.operands);
+        if parameters.len() != self.operands().len()
+            || self.match_all(parameters, operands).is_err()
+        {
+            self.uses.borrow_mut().clear();
+            return matches!(parameters[..], [Parameter { kind: Kind::Rest, .. }]);
+        }
+        true
+    }
+
+    /// The caller has compared the counts.
+    #[inline]
+    pub(super) fn match_all<'p>(
+        &self,
+        parameters: &'p [Parameter],
+        operands: Operands,
+    ) -> Result<(), Fault<'p>> {
+        for (index, (parameter, operand)) in parameters.iter().zip(&self.body[operands]).enumerate()
+        {
+            // Most operands are plain registers that fit.
+            if let (Kind::Value(value), Operand::Reg(reg)) = (&parameter.kind, operand)
+                && self.is_plain_fit(value, *reg)
+            {
+                continue;
+            }
+            self.match_one(parameter, *operand, self.body.spans(operands)[index])?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn is_plain_fit(&self, value: &Value, reg: RegId) -> bool {
+        let register = &self.body.registers[reg];
+        value.takes_register(register.ty)
+            && register.vector == 1
+            && value.lengths.is_none()
+            && !value.constant_only
+    }
+
+    pub(super) fn match_one<'p>(
+        &self,
+        parameter: &'p Parameter,
+        operand: Operand,
+        span: Span,
+    ) -> Result<(), Fault<'p>> {
+        let outcome = match (&parameter.kind, operand) {
+            (_, Operand::Invalid) | (Kind::Rest, _) => Ok(()),
+            (Kind::Value(value), Operand::Vector(elements)) => {
+                return self.match_vector(parameter, value, elements, span);
+            }
+            (Kind::Value(value), _) => self.match_value(value, parameter.access, operand, span),
+            (Kind::Address(pointer), _) => self.match_address(pointer, operand, span),
+            (Kind::Pointer(pointer), _) => self.match_pointer(pointer, operand),
+            (Kind::Handle(ty), _) => self.match_handle(*ty, operand, span),
+            (Kind::Bracketed(parts), Operand::Bracketed(inside))
+            | (Kind::Pair(parts), Operand::Pair(inside))
+                if parts.len() == self.body[inside].len() =>
+            {
+                self.match_all(parts, inside)?;
+                self.needs_a_result(inside)
+            }
+            (Kind::Bracketed(parts), Operand::Address { base, offset: 0 }) if parts.len() == 1 => {
+                return self.match_one(&parts[0], without_brackets(base), span);
+            }
+            (Kind::Label | Kind::BranchTargets, Operand::Label(label)) => {
+                match (&parameter.kind, &self.body.labels[label].kind) {
+                    (Kind::Label, LabelKind::Code(_))
+                    | (Kind::BranchTargets, LabelKind::BranchTargets(_)) => Ok(()),
+                    _ => Err(Problem::Kind),
+                }
+            }
+            _ => Err(Problem::Kind),
+        };
+        outcome.map_err(|problem| Fault { parameter, operand, span, problem })
+    }
+
+    pub(super) fn needs_a_result(&self, parts: Operands) -> Result<(), Problem> {
+        require(self.body[parts].iter().any(|part| *part != Operand::Sink), Problem::OnlySinks)
+    }
+
+    /// Takes all but a vector in braces.
+    fn match_value(
+        &self,
+        value: &Value,
+        access: Access,
+        operand: Operand,
+        span: Span,
+    ) -> Result<(), Problem> {
+        let length = match operand {
+            Operand::Reg(reg) => self.body.registers[reg].vector,
+            Operand::Special { register, axis: None, .. } if register.is_vector() => 4,
+            Operand::Sink if value.sink => return Ok(()),
+            _ => 1,
+        };
+        match (length, &value.lengths) {
+            (1, None) => {}
+            (1, Some(_))
+                if value.loose
+                    && (value.takes_length(1) || access == Access::Read && !value.wider) => {}
+            (1, Some(_)) | (_, None) => return Err(Problem::Kind),
+            (_, Some(_)) => require(value.takes_length(length.into()), Problem::Length)?,
+        }
+        if access != Access::Read {
+            let is_register = matches!(
+                operand,
+                Operand::Reg(_) | Operand::Element(..) | Operand::Video { negated: false, .. }
+            );
+            require(is_register, Problem::NotWritable)?;
+        }
+        require(!value.constant_only || is_constant(operand), Problem::NotConstant)?;
+        require(!value.register_only || operand.register().is_some(), Problem::NotRegister)?;
+        self.match_scalar(value, access, operand, span)
+    }
+
+    fn match_scalar(
+        &self,
+        value: &Value,
+        access: Access,
+        operand: Operand,
+        span: Span,
+    ) -> Result<(), Problem> {
+        let type_of = |reg| self.body.registers[reg].ty;
+        let fits = match operand {
+            Operand::Reg(reg) | Operand::Element(reg, _) => value.takes_register(type_of(reg)),
+            Operand::NotReg(reg) => {
+                require(type_of(reg) == Type::Pred, Problem::NotOfValue)?;
+                value.ty == Type::Pred
+            }
+            Operand::Video { reg, negated, selector } => {
+                require(value.minus || !negated, Problem::Minus)?;
+                let fits = |selector| selects(value.selection, access, selector);
+                require(selector.is_none_or(fits), Problem::Selector)?;
+                value.takes_register(type_of(reg))
+            }
+            Operand::RegOffset(reg, _) => {
+                let ty = type_of(reg);
+                value.takes_kind_of(ty) || ty.is_float() && value.ty.is_float()
+            }
+            Operand::Int(number) => {
+                let fits = value.ty.is_integral() || value.ty == Type::Pred;
+                let is_allowed = value.allowed.iter().all(|allowed| allowed.admits(number));
+                require(is_allowed || !fits, Problem::OutOfRange)?;
+                fits
+            }
+            Operand::F32(_) => matches!(value.ty, Type::F32 | Type::F64 | Type::B32),
+            Operand::F64(_) => matches!(value.ty, Type::F32 | Type::F64 | Type::B64),
+            Operand::Special { register, axis, negated } => {
+                return self.match_special(value, register, axis, negated, span);
+            }
+            Operand::Symbol(Symbol::Function(function), _) => {
+                if self.module.functions[function].is_kernel() {
+                    self.note(span, Feature::KernelAddress);
+                }
+                return require(!value.is_fixed, Problem::Kind);
+            }
+            Operand::Symbol(Symbol::Variable(variable), _) => {
+                return self.match_variable(value, variable, span);
+            }
+            Operand::Indexed(parts) if value.symbol => {
+                let variable = self.indexed_variable(parts)?;
+                return variable.map_or(Ok(()), |array| self.match_variable(value, array, span));
+            }
+            _ => return Err(Problem::Kind),
+        };
+        require(fits, Problem::Type)
+    }
+
+    fn match_special(
+        &self,
+        value: &Value,
+        register: SpecialRegister,
+        axis: Option<Axis>,
+        negated: bool,
+        span: Span,
+    ) -> Result<(), Problem> {
+        require(value.special, Problem::Special)?;
+        require(axis.is_none() || register.is_vector(), Problem::NoElements)?;
+        require(!negated || register.ty() == Type::Pred, Problem::NotOfValue)?;
+        self.note(span, Feature::Special(register));
+        let is_legacy_read = value.ty.is_integral()
+            && (register.narrowest_bits()..register.ty().bits()).contains(&value.ty.bits());
+        require(!value.ty.is_float(), Problem::Type)?;
+        require(value.takes_register(register.ty()) || is_legacy_read, Problem::Type)
+    }
+
+    /// A variable's name stands for its address.
+    fn match_variable(&self, value: &Value, id: VarId, span: Span) -> Result<(), Problem> {
+        let (variable, operation) = (&self.module.variables[id], self.operation());
+        if !value.symbol {
+            // ptxas takes `table+8` for an integer wherever one may stand.
+            return require(
+                span.text(self.text).contains('+') && value.ty.is_integral(),
+                Problem::Variable,
+            );
+        }
+        if variable.ty.is_opaque() || variable.space == Space::Tex {
+            self.note(span, Feature::HandleAddress);
+            return require(
+                value.ty == Type::U64 && operation.opcode != Opcode::Cvta,
+                Problem::Type,
+            );
+        }
+        require(value.ty.is_integral(), Problem::Type)?;
+        require(operation.space().is_none_or(|space| space == variable.space), Problem::Space)
+    }
+
+    fn match_handle(&self, ty: Type, operand: Operand, span: Span) -> Result<(), Problem> {
+        match operand {
+            Operand::Symbol(Symbol::Variable(variable), 0) => {
+                let variable = &self.module.variables[variable];
+                let is_legacy = variable.space == Space::Tex && ty == Type::Texref;
+                require(variable.ty == ty || is_legacy, Problem::Kind)
+            }
+            Operand::Reg(reg) => {
+                self.note(span, Feature::IndirectHandle);
+                let ty = self.body.registers[reg].ty;
+                require(ty.is_integral() && ty.bits() == 64, Problem::Type)
+            }
+            _ => Err(Problem::Kind),
+        }
+    }
+}
+
+pub(super) fn require(condition: bool, problem: Problem) -> Result<(), Problem> {
+    if condition { Ok(()) } else { Err(problem) }
+}
+
+pub(super) fn is_constant(operand: Operand) -> bool {
+    matches!(operand, Operand::Int(_) | Operand::F32(_) | Operand::F64(_))
+}
+
+fn without_brackets(base: Base) -> Operand {
+    match base {
+        Base::Absolute => Operand::Int(0),
+        Base::Reg(reg) => Operand::Reg(reg),
+        Base::Variable(variable) => Operand::Symbol(Symbol::Variable(variable), 0),
+    }
+}
+
+/// A source picks any parts of both inputs. A result names the parts to write, highest first.
+fn selects(selection: Option<Selection>, access: Access, selector: Selector) -> bool {
+    let digits = &selector.digits[..usize::from(selector.length).min(4)];
+    let parts = if selector.halves { 2 } else { 4 };
+    let all_below = |limit: u8| digits.iter().all(|&digit| digit < limit);
+    match selection {
+        None => false,
+        Some(Selection::Part) => digits.len() == 1 && all_below(parts),
+        Some(wanted) if selector.halves != (wanted == Selection::Halves) => false,
+        Some(_) if access == Access::Read => {
+            digits.len() == usize::from(parts) && all_below(2 * parts)
+        }
+        Some(_) => all_below(parts) && digits.is_sorted_by(|a, b| a > b),
+    }
+}

@@ -1,0 +1,101 @@
+//! One instruction, with all that is needed to judge it and to point into it.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use crate::isa::{Gate, Operation, SpecialRegister, Version};
+use crate::sema::{Body, FuncId, Instr, Module, Operand};
+use crate::span::Span;
+use crate::wording::clip;
+
+pub(super) struct Statement<'a> {
+    pub module: &'a Module,
+    pub function: FuncId,
+    /// Its instructions are taken out while they are checked.
+    pub body: &'a Body,
+    pub text: &'a str,
+    pub instr: &'a Instr,
+    /// The gated features among the operands, as the overload tried last reads them.
+    pub uses: &'a RefCell<Vec<(Span, Feature)>>,
+}
+
+/// An operand that not every version or target has.
+#[derive(Clone, Copy)]
+pub(super) enum Feature {
+    Special(SpecialRegister),
+    KernelAddress,
+    IndirectHandle,
+    HandleAddress,
+    Unified,
+}
+
+impl<'a> Statement<'a> {
+    pub fn operation(&self) -> &'a Operation {
+        self.module.operation(self.instr)
+    }
+
+    pub fn operands(&self) -> &'a [Operand] {
+        &self.body[self.instr.operands]
+    }
+
+    pub fn operand_span(&self, position: usize) -> Span {
+        self.body.spans(self.instr.operands)[position]
+    }
+
+    /// The opcode and its modifiers, for a message.
+    pub fn spelling(&self) -> Cow<'a, str> {
+        clip(&self.operation().text)
+    }
+
+    pub fn quote(&self, span: Span) -> Cow<'a, str> {
+        clip(span.text(self.text))
+    }
+
+    pub fn note(&self, span: Span, feature: Feature) {
+        self.uses.borrow_mut().push((span, feature));
+    }
+
+    /// The opcode, then each word with its dot. Blanks may stand between them.
+    pub fn word_spans(&self) -> impl Iterator<Item = Span> {
+        let (spelling, text) = (&*self.operation().text, self.text);
+        let (mut cursor, end) = (self.instr.mnemonic_start as usize, self.instr.span.end as usize);
+        spelling.split('.').enumerate().map(move |(index, word)| {
+            let dotted = if index == 0 { word.to_owned() } else { format!(".{word}") };
+            let found = text.get(cursor..end).and_then(|rest| rest.find(&dotted));
+            let start = cursor + found.unwrap_or(0);
+            cursor = start + found.map_or(0, |_| dotted.len());
+            Span::of(start..cursor)
+        })
+    }
+
+    pub fn mnemonic_span(&self) -> Span {
+        let start = self.instr.mnemonic_start;
+        Span::new(start, self.word_spans().last().map_or(start, |word| word.end))
+    }
+}
+
+impl Feature {
+    pub fn gate(self) -> Gate {
+        match self {
+            Self::Special(register) => register.gate(),
+            Self::KernelAddress => Gate::new(Version(3, 1), 35),
+            Self::IndirectHandle | Self::HandleAddress => Gate::new(Version(3, 1), 20),
+            Self::Unified => Gate::new(Version(8, 0), 90),
+        }
+    }
+
+    pub fn name(self, span: Span, text: &str) -> impl std::fmt::Display {
+        std::fmt::from_fn(move |f| match self {
+            Self::Special(_) => {
+                let name = span.text(text).trim_start_matches('!').split('.').next();
+                write!(f, "`{}`", clip(name.unwrap_or_default().trim()))
+            }
+            Self::KernelAddress => f.write_str("taking a kernel's address"),
+            Self::IndirectHandle => f.write_str("a texture, sampler or surface in a register"),
+            Self::HandleAddress => {
+                f.write_str("moving a texture, sampler or surface to a register")
+            }
+            Self::Unified => f.write_str("`.unified`"),
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! Vectors in braces. As in ptxas, the elements first agree among themselves on one type, and that
+//! type is then held against the instruction's.
+
+use super::fault::{Fault, Problem};
+use super::operands::{is_constant, require};
+use super::statement::{Feature, Statement};
+use crate::isa::Type;
+use crate::isa::table::{Access, Parameter, Value};
+use crate::sema::{Operand, Operands};
+use crate::span::Span;
+
+impl Statement<'_> {
+    pub(super) fn match_vector<'p>(
+        &self,
+        parameter: &'p Parameter,
+        value: &Value,
+        vector: Operands,
+        span: Span,
+    ) -> Result<(), Fault<'p>> {
+        let whole = |problem| Fault { parameter, operand: Operand::Vector(vector), span, problem };
+        let elements = &self.body[vector];
+        if !value.takes_length(elements.len() as u32) {
+            return Err(whole(if value.lengths.is_some() {
+                Problem::Length
+            } else {
+                Problem::Kind
+            }));
+        }
+        let mut first: Option<Type> = None;
+        let has_untyped =
+            elements.iter().any(|e| self.element_type(*e).is_some_and(Type::is_untyped));
+        for (&operand, &span) in elements.iter().zip(self.body.spans(vector)) {
+            let outcome = self.match_element(value, parameter.access, operand, span, has_untyped);
+            let outcome = outcome.and_then(|()| match (self.element_type(operand), first) {
+                (Some(ty), Some(first)) => require(ty.bits() == first.bits(), Problem::Uneven),
+                (ty, _) => Ok(first = first.or(ty)),
+            });
+            outcome.map_err(|problem| Fault { parameter, operand, span, problem })?;
+        }
+        self.needs_a_result(vector).map_err(whole)?;
+        if value.mixed || self.has_one_kind(elements) { Ok(()) } else { Err(whole(Problem::Mixed)) }
+    }
+
+    /// Constants have no size, and so no type.
+    fn element_type(&self, element: Operand) -> Option<Type> {
+        match element {
+            Operand::Reg(reg) | Operand::Element(reg, _) => Some(self.body.registers[reg].ty),
+            Operand::Special { register, .. } => Some(register.ty()),
+            _ => None,
+        }
+    }
+
+    fn match_element(
+        &self,
+        value: &Value,
+        access: Access,
+        element: Operand,
+        span: Span,
+        has_untyped: bool,
+    ) -> Result<(), Problem> {
+        let any_kind = value.mixed || has_untyped;
+        match element {
+            Operand::Invalid => return Ok(()),
+            Operand::Sink => return require(access != Access::Read, Problem::Kind),
+            Operand::Reg(reg) => require(self.body.registers[reg].vector == 1, Problem::Kind)?,
+            Operand::Element(..) => {}
+            _ if access != Access::Read => return Err(Problem::NotWritable),
+            Operand::Special { register, .. } => self.note(span, Feature::Special(register)),
+            _ if is_constant(element) => require(!value.register_only, Problem::NotRegister)?,
+            _ => return Err(Problem::Kind),
+        }
+        let fits = match (self.element_type(element), element) {
+            (Some(ty), _) => {
+                let is_integer_for_float = ty.is_integral() && value.ty.is_float();
+                value.takes_size(ty.bits())
+                    && (any_kind || is_integer_for_float || value.takes_kind_of(ty))
+            }
+            (None, Operand::Int(_)) => any_kind || value.ty.is_integral(),
+            (None, _) => any_kind || value.ty.is_float() || value.ty.is_untyped(),
+        };
+        require(fits, Problem::Type)
+    }
+
+    /// Integers and floating-point values cannot be neighbours.
+    fn has_one_kind(&self, elements: &[Operand]) -> bool {
+        let is_float = |element: Operand| match element {
+            Operand::Int(_) => Some(false),
+            Operand::F32(_) | Operand::F64(_) => Some(true),
+            Operand::Special { .. } => None,
+            _ => self.element_type(element).filter(|ty| !ty.is_untyped()).map(Type::is_float),
+        };
+        elements.windows(2).all(|pair| match (is_float(pair[0]), is_float(pair[1])) {
+            (Some(a), Some(b)) => a == b,
+            _ => true,
+        })
+    }
+}
