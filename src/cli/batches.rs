@@ -1,11 +1,10 @@
-//! Spreads files over threads, and hands their results on in order.
+//! Spreads files over threads in batches of bounded size.
 
 use std::num::NonZeroUsize;
 
 use rayon::prelude::*;
 
 use super::Error;
-use super::files::Input;
 
 /// Files are in memory together only up to this size, so a run's memory follows its largest file.
 const BATCH_BYTES_PER_THREAD: u64 = 2 << 20;
@@ -24,29 +23,23 @@ pub fn start_threads(jobs: Option<NonZeroUsize>) -> Result<(), Error> {
         })
 }
 
-pub fn for_each_in_order<T: Send>(
-    inputs: &[Input],
-    work: impl Fn(&Input) -> T + Sync,
-    mut consume: impl FnMut(T) -> Result<(), Error>,
-) -> Result<(), Error> {
-    let mut rest = inputs;
-    while !rest.is_empty() {
-        let (batch, later) = rest.split_at(batch_length(rest));
-        let results: Vec<T> = batch.par_iter().with_max_len(1).map(&work).collect();
-        results.into_iter().try_for_each(&mut consume)?;
-        rest = later;
-    }
-    Ok(())
-}
-
-fn batch_length(inputs: &[Input]) -> usize {
+/// Runs of neighbours that may be in memory together.
+pub fn split<T>(mut items: &[T], bytes: impl Fn(&T) -> u64) -> impl Iterator<Item = &[T]> {
     let room = match rayon::current_num_threads() {
-        1 => return 1,
+        1 => 0,
         threads => threads as u64 * BATCH_BYTES_PER_THREAD,
     };
-    let totals = inputs.iter().scan(0u64, |total, input| {
-        *total = total.saturating_add(input.bytes);
-        Some(*total)
-    });
-    totals.take_while(|&total| total <= room).count().max(1)
+    std::iter::from_fn(move || {
+        let totals = items.iter().scan(0u64, |total, item| {
+            *total = total.saturating_add(bytes(item));
+            Some(*total)
+        });
+        let length = totals.take_while(|&total| total < room).count().max(1);
+        items.split_off(..length)
+    })
+}
+
+/// The results are in the order of the items.
+pub fn map<T: Sync, R: Send>(batch: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    batch.par_iter().with_max_len(1).map(&work).collect()
 }

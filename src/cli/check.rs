@@ -1,98 +1,62 @@
 //! `ptxlint check` and `ptxlint report`
 
-use std::io::Write;
 use std::path::PathBuf;
 
-use clap::ValueEnum;
-
 use super::options::Analysis;
-use super::{Error, Status, batches, files, terminal};
-use crate::diagnostic::Severity;
-use crate::engine::Document;
-use crate::report::formats::{Format, Json, Short};
-use crate::report::{Checked, Depth, Tally};
+use super::output::{FormatName, Output, Printer};
+use super::plan::Plan;
+use super::{Error, Status, batches};
+use crate::report::{Checked, Depth};
 
 #[derive(clap::Args)]
 pub struct CheckArgs {
     /// PTX files, folders to search, or - for standard input
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
-    /// How to print the results
-    #[arg(long, value_enum, default_value = "short")]
-    format: FormatName,
-    /// Show notes too, in `human` and `short`
-    #[arg(long)]
-    notes: bool,
-    /// The least severity that fails the run
-    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
-    fail_on: FailOn,
+    #[command(flatten)]
+    output: Output,
     #[command(flatten)]
     analysis: Analysis,
 }
 
 #[derive(clap::Args)]
 pub struct ReportArgs {
-    /// Print each function's instructions with their register pressure
+    /// Print each function's instructions with their register pressure, in `human`
     #[arg(long)]
     listing: bool,
     #[command(flatten)]
     check: CheckArgs,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum FormatName {
-    Short,
-    Json,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum FailOn {
-    Error,
-    Warning,
-}
-
 pub fn check(args: &CheckArgs) -> Result<Status, Error> {
+    if args.output.format == Some(FormatName::Html) {
+        let error = Error::new("`--format html` shows the figures of a report");
+        return Err(error.help("run `ptxlint report --format html`"));
+    }
     run(args, Depth::Findings)
 }
 
 pub fn report(args: &ReportArgs) -> Result<Status, Error> {
-    run(&args.check, if args.listing { Depth::Listings } else { Depth::Figures })
+    let depth = match args.check.output.format {
+        None | Some(FormatName::Human) if args.listing => Depth::Listings,
+        _ => Depth::Figures,
+    };
+    run(&args.check, depth)
 }
 
 fn run(args: &CheckArgs, depth: Depth) -> Result<Status, Error> {
-    let settings = args.analysis.settings()?;
+    let mut plan = Plan::new(&args.paths, &args.analysis)?;
     batches::start_threads(args.analysis.jobs)?;
-    let files::Discovery { inputs, mut problems } = files::discover(&args.paths);
-    let mut format: Box<dyn Format> = match args.format {
-        FormatName::Short => Box::new(Short { notes: args.notes }),
-        FormatName::Json => Box::new(Json::default()),
-    };
-    let (mut out, mut tally) = (terminal::stdout(), Tally::default());
-    format.begin(&mut out)?;
-    let work = |input: &files::Input| {
-        let document = Document::read(files::read(&input.path)?);
-        Ok(Checked::new(input.name(), document, &settings, depth))
-    };
-    batches::for_each_in_order(&inputs, work, |result| {
-        match result {
-            Ok(file) => {
-                tally.add(&file.report);
-                format.file(&mut out, &file)?;
-            }
-            Err(problem) => problems.push(problem),
-        }
-        Ok(())
-    })?;
-    format.end(&mut out, &tally)?;
-    out.flush()?;
-    problems.iter().for_each(terminal::complain);
-    let threshold = match args.fail_on {
-        FailOn::Error => Severity::Error,
-        FailOn::Warning => Severity::Warning,
-    };
-    Ok(match () {
-        () if !problems.is_empty() => Status::Unusable,
-        () if tally.has_at_least(threshold) => Status::Failed,
-        () => Status::Passed,
-    })
+    let format = args.output.format.unwrap_or(FormatName::Human);
+    let mut out = format.stream();
+    let names = plan.inputs().map(|input| input.name());
+    let mut printer = Printer::begin(&mut out, &args.output, format, names)?;
+    plan.run(
+        &mut out,
+        |path, document, settings| Checked::new(path, document, settings, depth),
+        |out, file| printer.file(out, file),
+    )?;
+    let status = printer.end(&mut out, &plan.problems)?;
+    plan.warn_of_unmatched_kernels();
+    Ok(status)
 }

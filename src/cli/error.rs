@@ -14,16 +14,29 @@ pub enum Status {
     Unusable = 2,
 }
 
+impl Status {
+    /// For a run that went on past `problems`, its unreadable paths.
+    pub fn of(problems: &[Error], has_failed: bool) -> Self {
+        match (problems, has_failed) {
+            ([_, ..], _) => Self::Unusable,
+            ([], true) => Self::Failed,
+            ([], false) => Self::Passed,
+        }
+    }
+}
+
 /// Why a command could not do its job. It ends the run with status 2.
 #[derive(Clone, Debug)]
 pub struct Error {
     pub message: String,
+    /// The faulty lines of a file, ready to print.
+    pub snippet: Option<String>,
     pub help: Option<String>,
 }
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), help: None }
+        Self { message: message.into(), snippet: None, help: None }
     }
 
     /// `cannot read kernel.ptx: permission denied`

@@ -42,12 +42,20 @@ fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-/// Expands folders to the PTX files below them. A file that is named is taken whatever its name.
+/// Expands folders to the PTX files below them that no `ptxlint.toml` excludes. A file that is
+/// named is taken whatever its name.
 pub fn discover(paths: &[PathBuf]) -> Discovery {
+    super::config::Configs::default().discover(paths)
+}
+
+pub(super) fn discover_except(
+    paths: &[PathBuf],
+    is_excluded: &mut dyn FnMut(&Path) -> bool,
+) -> Discovery {
     let mut found = Discovery::default();
     for path in paths {
         match (!is_stdin(path)).then(|| fs::metadata(path)).transpose() {
-            Ok(Some(metadata)) if metadata.is_dir() => found.walk(path),
+            Ok(Some(metadata)) if metadata.is_dir() => found.walk(path, is_excluded),
             Ok(metadata) => {
                 let bytes = metadata.map_or(0, |metadata| metadata.len());
                 found.inputs.push(Input { path: path.clone(), bytes });
@@ -61,26 +69,43 @@ pub fn discover(paths: &[PathBuf]) -> Discovery {
 }
 
 impl Discovery {
-    fn walk(&mut self, folder: &Path) {
+    fn walk(&mut self, folder: &Path, is_excluded: &mut dyn FnMut(&Path) -> bool) {
         let before = (self.inputs.len(), self.problems.len());
-        let mut folders = FxHashSet::default();
-        let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+        let mut has_excluded = false;
+        let mut skips = |path: &Path| {
+            let skips = path != folder && is_excluded(path);
+            has_excluded |= skips;
+            skips
+        };
         // Links can lead to one folder by exponentially many paths.
-        let entries = walk.filter_entry(|entry| {
-            !entry.file_type().is_dir()
-                || fs::canonicalize(entry.path()).map_or(true, |real| folders.insert(real))
-        });
-        for entry in entries {
+        let mut visited = FxHashSet::default();
+        let mut is_new = |path: &Path| fs::canonicalize(path).map_or(true, |it| visited.insert(it));
+        let mut entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+        while let Some(entry) = entries.next() {
             match entry {
-                Ok(entry) if entry.file_type().is_file() && holds_ptx(entry.path()) => {
-                    let bytes = entry.metadata().map_or(0, |metadata| metadata.len());
-                    self.inputs.push(Input { path: entry.into_path(), bytes });
+                Ok(entry) if entry.file_type().is_dir() => {
+                    if skips(entry.path()) || !is_new(entry.path()) {
+                        entries.skip_current_dir();
+                    }
                 }
-                Ok(_) => {}
+                Ok(entry) => {
+                    let path = entry.path();
+                    if entry.file_type().is_file() && holds_ptx(path) && !skips(path) {
+                        let bytes = entry.metadata().map_or(0, |metadata| metadata.len());
+                        self.inputs.push(Input { path: entry.into_path(), bytes });
+                    }
+                }
+                Err(error) if error.path().is_some_and(&mut skips) => {}
                 Err(error) => self.problems.extend(walk_problem(&error, folder)),
             }
         }
-        if before == (self.inputs.len(), self.problems.len()) {
+        if before != (self.inputs.len(), self.problems.len()) {
+            return;
+        }
+        if has_excluded {
+            let message = format!("no PTX files below {} that are not excluded", folder.display());
+            self.problems.push(Error::new(message).help("see `exclude` in ptxlint.toml"));
+        } else {
             let problem = Error::new(format!("no PTX files below {}", folder.display()));
             self.problems.push(problem.help(
                 "ptxlint looks for `*.ptx`, and `*.s` that holds PTX; \
@@ -103,11 +128,16 @@ fn walk_problem(error: &walkdir::Error, folder: &Path) -> Option<Error> {
     (!is_stray).then(|| Error::io("read", path, cause))
 }
 
+/// As stored files and code hosts spell a path, on any system.
+pub fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 pub fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension))
 }
 
-fn holds_ptx(path: &Path) -> bool {
+pub fn holds_ptx(path: &Path) -> bool {
     has_extension(path, "ptx") || has_extension(path, "s") && has_ptx_header(path)
 }
 

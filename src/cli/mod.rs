@@ -1,15 +1,23 @@
 //! The command line: files, configuration, threads and the terminal.
 
+mod about;
 mod ast;
 mod batches;
 mod check;
+mod checkout;
+pub mod config;
 mod error;
 pub mod files;
 mod fmt;
 mod lsp;
+mod merge;
 mod occupancy;
 mod options;
+mod output;
+mod plan;
+mod progress;
 mod rules;
+mod saved;
 mod terminal;
 
 use std::process::ExitCode;
@@ -37,6 +45,8 @@ enum Command {
     Check(check::CheckArgs),
     /// Print the findings, and each function's registers, memory, occupancy and accesses
     Report(check::ReportArgs),
+    /// Join saved JSON reports, and print them in any format
+    Merge(merge::Args),
     /// Calculate the occupancy of a launch, with no PTX
     Occupancy(occupancy::Args),
     /// Print the typed syntax tree as JSON
@@ -49,6 +59,10 @@ enum Command {
     Explain(rules::ExplainArgs),
     /// Run the language server on standard input and output
     Lsp(lsp::Args),
+    /// Print the JSON Schema of `--format json`
+    Schema,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the program on its arguments.
@@ -72,5 +86,8 @@ fn run(command: &Command) -> Result<Status, Error> {
         Command::Rules(args) => rules::list(args),
         Command::Explain(args) => rules::explain(args),
         Command::Lsp(args) => lsp::run(args),
+        Command::Merge(args) => merge::run(args),
+        Command::Schema => about::schema(),
+        Command::Completions { shell } => about::completions(*shell),
     }
 }

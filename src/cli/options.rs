@@ -3,9 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::config::{Configs, Loaded};
 use super::{Error, files};
 use crate::isa::{Device, Target};
-use crate::settings::{self, KernelSettings, Level, Selector, Settings, ptxas_log};
+use crate::settings::{
+    self, Budget, KernelSettings, Level, Measurement, Selector, Settings, ptxas_log,
+};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Analysis")]
@@ -25,6 +30,12 @@ pub struct Analysis {
     /// The output of `ptxas -v`, for true registers, stack and spills
     #[arg(long, value_name = "FILE")]
     ptxas_log: Vec<PathBuf>,
+    /// The configuration [default: the nearest ptxlint.toml above each input]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Read no configuration
+    #[arg(long, conflicts_with = "config")]
+    no_config: bool,
     /// The number of threads [default: all cores]
     #[arg(long, short, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -44,15 +55,26 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    pub fn settings(&self) -> Result<Settings, Error> {
-        let mut settings = Settings {
-            archs: self.arch.clone(),
-            kernel: KernelSettings {
-                block: self.block,
-                dynamic_shared_bytes: self.dynamic_shared,
-                maxrregcount: self.maxrregcount,
-            },
-            ..Settings::default()
+    pub fn configs(&self) -> Result<Configs, Error> {
+        Ok(match &self.config {
+            Some(path) => Configs::only(Loaded::read(path)?),
+            None if self.no_config => Configs::only(Loaded::default()),
+            None => Configs::default(),
+        })
+    }
+
+    /// Flags win over the configuration.
+    pub fn laid_over(&self, mut settings: Settings) -> Settings {
+        if !self.arch.is_empty() {
+            settings.archs = self.arch.clone();
+        }
+        let mut seen = FxHashSet::default();
+        settings.archs.retain(|&arch| seen.insert(arch));
+        settings.kernel = KernelSettings {
+            block: self.block,
+            dynamic_shared_bytes: self.dynamic_shared,
+            maxrregcount: self.maxrregcount,
+            budget: Budget::default(),
         };
         let levels =
             [(&self.allow, Level::Allow), (&self.warn, Level::Warn), (&self.deny, Level::Deny)];
@@ -61,14 +83,19 @@ impl Analysis {
             levels.iter().flat_map(|(list, level)| list.iter().map(|&rules| (rules, *level))),
         );
         settings.rules.disable_others(&self.only);
+        settings
+    }
+
+    pub fn measurements(&self) -> Result<FxHashMap<String, Vec<Measurement>>, Error> {
+        let mut measurements: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for path in &self.ptxas_log {
             let log = files::read(path)?;
-            let measured = ptxas_log::parse(&String::from_utf8_lossy(&log))
+            let measured = ptxas_log::parse(&encoding_rs::UTF_8.decode(&log).0)
                 .map_err(|cause| Error::new(format!("cannot use {}: {cause}", path.display())))?;
             for (name, measurement) in measured {
-                settings.measurements.entry(name).or_default().push(measurement);
+                measurements.entry(name).or_default().push(measurement);
             }
         }
-        Ok(settings)
+        Ok(measurements)
     }
 }

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use super::Error;
-use crate::report::text::{BOLD, RED, printable};
+use crate::report::text::{BOLD, RED, YELLOW, printable};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
@@ -19,10 +19,15 @@ pub fn styled_stdout() -> impl Write {
 
 pub fn complain(error: &Error) {
     let mut text = format!("{RED}error{RED:#}: {}\n", printable(&error.message));
+    text += error.snippet.as_deref().unwrap_or_default();
     if let Some(help) = &error.help {
         text += &format!("  {BOLD}help{BOLD:#}: {}\n", printable(help));
     }
     tell(&text);
+}
+
+pub fn warn(message: &str) {
+    tell(&format!("{YELLOW}warning{YELLOW:#}: {}\n", printable(message)));
 }
 
 /// Writes to standard error. If that fails, there is nobody left to tell.

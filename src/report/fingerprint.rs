@@ -36,6 +36,10 @@ impl<'a> Fingerprints<'a> {
         }
         let (text, span) = (self.document.source.text(), finding.diagnostic.span);
         let anchor: Cow<str> = match function {
+            // All of a kernel's budgets are reported at one place. The key in backticks differs.
+            _ if finding.diagnostic.rule.name == "budget" => {
+                finding.diagnostic.message.split('`').nth(1).unwrap_or_default().into()
+            }
             Some(function) if function.name_span == span => "".into(),
             _ => match function.and_then(|f| mnemonic_at(f.body.as_ref()?, span.start, text)) {
                 Some(mnemonic) => mnemonic.into(),
@@ -52,6 +56,11 @@ impl<'a> Fingerprints<'a> {
 /// A fingerprint without its number.
 pub fn kind(fingerprint: &str) -> &str {
     fingerprint.split('-').next().unwrap_or_default()
+}
+
+/// For formats that want a fingerprint to be unique in the whole run.
+pub fn across_files(path: &str, fingerprint: &str) -> String {
+    format!("{:016x}", hash([path, fingerprint]))
 }
 
 /// FNV-1a. The standard hashers may change between releases of Rust.

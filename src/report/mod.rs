@@ -1,11 +1,17 @@
 //! The wire types, and one module per output format.
 
 pub mod accesses;
+pub mod baseline;
 mod build;
+mod columns;
 mod fingerprint;
 pub mod formats;
+pub mod merge;
+mod pairing;
 pub mod resources;
 pub mod rule_pages;
+pub mod snippet;
+pub mod stored;
 mod tally;
 pub mod text;
 pub mod wire;

@@ -14,6 +14,8 @@ pub struct Tally {
     pub notes: u64,
     /// Findings that a baseline holds, and that are not among the others.
     pub known: u64,
+    /// Paths that could not be read.
+    pub unreadable: u64,
 }
 
 impl Tally {
@@ -38,10 +40,6 @@ impl Tally {
 
     pub fn worst(&self) -> Option<Severity> {
         self.by_severity().next().map(|(severity, _)| severity)
-    }
-
-    pub fn has_at_least(&self, severity: Severity) -> bool {
-        self.worst() >= Some(severity)
     }
 }
 

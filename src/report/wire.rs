@@ -173,6 +173,14 @@ impl From<sema::Origin> for Origin {
     }
 }
 
+impl Origin {
+    /// The file, line and column of the position itself, then of each call site.
+    pub fn chain(&self) -> impl Iterator<Item = (&str, u32, Option<u32>)> {
+        let sites = self.inlined_at.iter().map(|site| (site.file.as_str(), site.line, site.column));
+        std::iter::once((self.file.as_str(), self.line, self.column)).chain(sites)
+    }
+}
+
 impl File {
     /// Every function, with the module and device that it is reported under.
     pub fn functions(&self) -> impl Iterator<Item = (&Module, &Function)> {

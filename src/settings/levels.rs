@@ -3,7 +3,8 @@
 use std::str::FromStr;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use strum::{EnumString, IntoEnumIterator, VariantNames};
+use serde::Deserialize;
+use strum::IntoEnumIterator;
 
 use crate::diagnostic::{Category, Rule, Severity};
 use crate::engine::{all_rules, find_rule};
@@ -15,8 +16,8 @@ pub struct RuleLevels {
     pub severities: FxHashMap<&'static str, Severity>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, VariantNames)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Level {
     Allow,
     Note,
@@ -25,17 +26,22 @@ pub enum Level {
 }
 
 /// What a user names to choose rules.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Selector {
     Category(Category),
-    Rule(&'static Rule),
+    Rule(&'static str),
 }
 
 impl Selector {
+    pub fn named(word: &str) -> Option<Self> {
+        let category = word.parse().ok().map(Self::Category);
+        category.or_else(|| find_rule(word).map(|rule| Self::Rule(rule.name)))
+    }
+
     pub fn covers(self, rule: &Rule) -> bool {
         match self {
             Self::Category(category) => rule.category == category,
-            Self::Rule(named) => named == rule,
+            Self::Rule(name) => name == rule.name,
         }
     }
 
@@ -54,8 +60,7 @@ impl FromStr for Selector {
 
     fn from_str(word: &str) -> Result<Self, String> {
         let word = word.trim();
-        let category = word.parse().ok().map(Self::Category);
-        category.or_else(|| find_rule(word).map(Self::Rule)).ok_or_else(|| {
+        Self::named(word).ok_or_else(|| {
             let advice = match Self::nearest(word) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => "`ptxlint rules` lists them".to_owned(),
@@ -101,8 +106,8 @@ impl RuleLevels {
     /// Turns on the rules that `only` names singly, whatever was said of them before.
     pub fn enable_named(&mut self, only: &[Selector]) {
         for selector in only {
-            if let Selector::Rule(rule) = selector {
-                self.disabled.remove(rule.name);
+            if let Selector::Rule(name) = selector {
+                self.disabled.remove(name);
             }
         }
     }

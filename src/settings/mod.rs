@@ -1,11 +1,14 @@
 //! What a run is asked to do, wherever the request came from.
 
+pub mod config;
+mod kernels;
 mod levels;
 pub mod ptxas_log;
 mod values;
 
 use rustc_hash::FxHashMap;
 
+pub use self::kernels::{Budget, KernelGroup, KernelSettings, without_signature};
 pub use self::levels::{Level, RuleLevels, Selector};
 pub use self::values::parse_block;
 use crate::isa::Target;
@@ -16,8 +19,12 @@ pub struct Settings {
     pub archs: Vec<Target>,
     pub rules: RuleLevels,
     pub thresholds: Thresholds,
-    /// What holds for every kernel.
+    /// What holds for every kernel, whatever the configuration says.
     pub kernel: KernelSettings,
+    /// A later group wins over an earlier one.
+    pub kernel_groups: Vec<KernelGroup>,
+    /// What holds where nothing above does.
+    pub kernel_defaults: KernelSettings,
     /// What ptxas logs say of each function, by raw name.
     pub measurements: FxHashMap<String, Vec<Measurement>>,
 }
@@ -32,13 +39,6 @@ pub struct Thresholds {
     pub occupancy_percent: u32,
     /// Estimated or measured registers per thread.
     pub registers: u32,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct KernelSettings {
-    pub block: Option<[u32; 3]>,
-    pub dynamic_shared_bytes: Option<u64>,
-    pub maxrregcount: Option<u32>,
 }
 
 /// One function in the output of `ptxas -v`.
@@ -58,7 +58,9 @@ impl Default for Thresholds {
 }
 
 impl Settings {
-    pub fn for_kernel(&self, _name: &str) -> KernelSettings {
-        self.kernel.clone()
+    pub fn for_kernel(&self, name: &str) -> KernelSettings {
+        let groups = self.kernel_groups.iter().rev().filter(|group| group.pattern.matches(name));
+        let layers = groups.map(|group| &group.settings).chain([&self.kernel_defaults]);
+        layers.fold(self.kernel.clone(), KernelSettings::or)
     }
 }

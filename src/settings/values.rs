@@ -1,5 +1,8 @@
 //! Values that both flags and the configuration file can give.
 
+use globset::{Glob, GlobBuilder, GlobSet};
+use serde::Deserialize;
+
 const MOST_THREADS: u64 = 1024;
 const MOST_THREADS_IN_Z: u32 = 64;
 
@@ -24,4 +27,23 @@ pub(super) fn block_shape(sizes: &[u32]) -> Result<[u32; 3], String> {
         return Err(format!("a block is at most {MOST_THREADS_IN_Z} threads deep in z"));
     }
     Ok(block)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "u32")]
+pub struct Percent(pub u32);
+
+impl TryFrom<u32> for Percent {
+    type Error = String;
+
+    fn try_from(value: u32) -> Result<Self, String> {
+        (value <= 100).then_some(Self(value)).ok_or(format!("{value} is not a percentage"))
+    }
+}
+
+pub(super) fn glob(builder: &GlobBuilder) -> Result<Glob, String> {
+    let glob = builder.build().map_err(|error| format!("bad pattern: {}", error.kind()))?;
+    // Only a set reports a pattern that is too large to compile; a matcher would panic.
+    GlobSet::new([&glob]).map_err(|_| "bad pattern: it is too complex")?;
+    Ok(glob)
 }

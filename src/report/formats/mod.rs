@@ -1,11 +1,21 @@
 //! The output formats. Each gets one file at a time, so that no run is held in memory whole.
 
+mod github;
+mod gitlab;
+mod human;
 mod json;
+mod place;
+mod sarif;
 mod short;
 
 use std::io::{Result, Write};
 
+pub use self::github::Github;
+pub use self::gitlab::Gitlab;
+pub use self::human::Human;
 pub use self::json::Json;
+pub use self::place::Checkout;
+pub use self::sarif::Sarif;
 pub use self::short::Short;
 use super::{Checked, Tally};
 

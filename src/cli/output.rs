@@ -1,0 +1,180 @@
+//! From checked files to printed results and an exit status, by way of the baseline.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use super::checkout::WorkingCheckout;
+use super::config::absolute;
+use super::{Error, Status, files, saved, terminal};
+use crate::diagnostic::Severity;
+use crate::report::baseline::{Baseline, Known};
+use crate::report::formats::{self, Format};
+use crate::report::{Checked, Tally};
+use crate::wording::count;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub struct Output {
+    /// How to print the results [default: human; json for merge]
+    #[arg(long, value_enum)]
+    pub format: Option<FormatName>,
+    /// Show notes in `human` and `short`, which otherwise only count them
+    #[arg(long)]
+    notes: bool,
+    /// The least severity that fails the run
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "error")]
+    fail_on: FailOn,
+    /// Report only the findings that FILE does not hold
+    #[arg(long, value_name = "FILE", conflicts_with = "write_baseline")]
+    baseline: Option<PathBuf>,
+    /// Record today's findings in FILE, and pass
+    #[arg(long, value_name = "FILE")]
+    write_baseline: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum FormatName {
+    Human,
+    Short,
+    Json,
+    Sarif,
+    Github,
+    Gitlab,
+    Html,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FailOn {
+    Error,
+    Warning,
+}
+
+impl FormatName {
+    pub fn stream(self) -> Box<dyn Write> {
+        match self {
+            Self::Human => Box::new(terminal::styled_stdout()),
+            _ => Box::new(terminal::stdout()),
+        }
+    }
+
+    fn writer(self, notes: bool) -> Box<dyn Format> {
+        let checkout = || Box::new(WorkingCheckout::new());
+        match self {
+            Self::Human => Box::new(formats::Human { notes }),
+            Self::Short => Box::new(formats::Short { notes }),
+            Self::Json => Box::new(formats::Json::default()),
+            Self::Sarif => Box::new(formats::Sarif::new(checkout())),
+            Self::Github => Box::new(formats::Github { checkout: checkout() }),
+            Self::Gitlab => Box::new(formats::Gitlab::new(checkout())),
+            Self::Html => Box::new(formats::Json::default()),
+        }
+    }
+}
+
+pub struct Printer<'a> {
+    options: &'a Output,
+    name: FormatName,
+    format: Box<dyn Format>,
+    filter: Filter<'a>,
+    tally: Tally,
+}
+
+enum Filter<'a> {
+    None,
+    Known(Known, &'a Path),
+    Recording(Baseline, &'a Path),
+}
+
+impl<'a> Printer<'a> {
+    /// `paths` are those of all the files to come.
+    pub fn begin(
+        out: &mut dyn Write,
+        options: &'a Output,
+        name: FormatName,
+        paths: impl Iterator<Item = String>,
+    ) -> Result<Self, Error> {
+        let filter = match (&options.baseline, &options.write_baseline) {
+            (Some(file), _) => {
+                let paths: Vec<String> = paths.map(|path| recorded_path(&path, file)).collect();
+                Filter::Known(saved::baseline(file)?.against(&paths), file)
+            }
+            (_, Some(file)) => {
+                refuse_to_overwrite_ptx(file, paths)?;
+                Filter::Recording(Baseline::default(), file)
+            }
+            _ => Filter::None,
+        };
+        let mut format = name.writer(options.notes);
+        format.begin(out)?;
+        Ok(Self { options, name, format, filter, tally: Tally::default() })
+    }
+
+    pub fn file(&mut self, out: &mut dyn Write, mut file: Checked) -> Result<(), Error> {
+        let (path, findings) = (&file.report.path, &mut file.report.diagnostics);
+        let found = findings.len();
+        match &mut self.filter {
+            Filter::None => {}
+            Filter::Known(known, at) => known.remove_from(&recorded_path(path, at), findings),
+            Filter::Recording(baseline, at) => baseline.record(recorded_path(path, at), findings),
+        }
+        self.tally.known += (found - findings.len()) as u64;
+        self.tally.add(&file.report);
+        Ok(self.format.file(out, &file)?)
+    }
+
+    /// `problems` are the paths that could not be read.
+    pub fn end(mut self, out: &mut dyn Write, problems: &[Error]) -> Result<Status, Error> {
+        self.tally.unreadable = problems.len() as u64;
+        self.format.end(out, &self.tally)?;
+        out.flush()?;
+        if self.name == FormatName::Short && !self.options.notes && self.tally.notes > 0 {
+            // Standard output keeps to one finding per line.
+            terminal::tell(&format!(
+                "{} hidden; --notes shows notes\n",
+                count(self.tally.notes, "note")
+            ));
+        }
+        problems.iter().for_each(terminal::complain);
+        if let Filter::Recording(baseline, file) = self.filter {
+            write_baseline(baseline, file, &self.tally)?;
+        }
+        let threshold = match self.options.fail_on {
+            FailOn::Error => Severity::Error,
+            FailOn::Warning => Severity::Warning,
+        };
+        Ok(Status::of(problems, self.tally.worst() >= Some(threshold)))
+    }
+}
+
+fn write_baseline(baseline: Baseline, file: &Path, tally: &Tally) -> Result<(), Error> {
+    let shown = file.display();
+    if tally.unreadable > 0 {
+        return Err(Error::new(format!("{shown} was not written, since it would be incomplete")));
+    }
+    let json = baseline.into_json().map_err(|cause| Error::io("write", file, &cause.into()))?;
+    files::write_atomically(file, json.as_bytes())?;
+    terminal::tell(&format!("Recorded {} in {shown}\n", count(tally.known, "finding")));
+    Ok(())
+}
+
+/// `--write-baseline *.ptx` is an easy slip.
+fn refuse_to_overwrite_ptx(
+    file: &Path,
+    mut inputs: impl Iterator<Item = String>,
+) -> Result<(), Error> {
+    let target = absolute(file);
+    if files::holds_ptx(file) && file.exists() || inputs.any(|it| absolute(it.as_ref()) == target) {
+        let error = Error::new(format!("the baseline would overwrite {}", file.display()));
+        return Err(error.help("name a file of its own: `--write-baseline ptxlint-baseline.json`"));
+    }
+    Ok(())
+}
+
+/// From the baseline's folder where it can be, so that the working folder does not matter.
+fn recorded_path(input: &str, baseline: &Path) -> String {
+    let (path, baseline) = (absolute(input.as_ref()), absolute(baseline));
+    let relative = baseline.parent().and_then(|folder| path.strip_prefix(folder).ok());
+    files::with_slashes(relative.filter(|_| input != "-").unwrap_or(input.as_ref()))
+}

@@ -1,0 +1,34 @@
+//! Opens saved reports and baselines.
+
+use std::path::Path;
+
+use super::{Error, files};
+use crate::report::baseline::Baseline;
+use crate::report::stored::{self, Unreadable};
+use crate::report::wire::{Report, SCHEMA_VERSION};
+
+pub fn report(path: &Path) -> Result<Report, Error> {
+    stored::parse(&files::read(path)?, |versions| versions.schema_version, SCHEMA_VERSION).map_err(
+        |cause| explain(cause, path, "report", "`ptxlint report --format json` writes one"),
+    )
+}
+
+pub fn baseline(path: &Path) -> Result<Baseline, Error> {
+    const REMEDY: &str = "`--write-baseline FILE` records one";
+    let bytes = files::read(path).map_err(|error| error.help(REMEDY))?;
+    Baseline::parse(&bytes).map_err(|cause| explain(cause, path, "baseline", REMEDY))
+}
+
+fn explain(cause: Unreadable, path: &Path, noun: &str, remedy: &str) -> Error {
+    let path = path.display();
+    match cause {
+        Unreadable::Damaged(cause) => {
+            Error::new(format!("the {noun} {path} is damaged: {cause}")).help(remedy)
+        }
+        Unreadable::Foreign => Error::new(format!("{path} is not a ptxlint {noun}")).help(remedy),
+        Unreadable::Newer { version } => {
+            let message = format!("the {noun} {path} is from a newer ptxlint (format {version})");
+            Error::new(message).help("upgrade ptxlint to read it")
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Comments that allow a rule for a line, a function or a file.
+//!
+//! ```text
+//! ld.shared.f32 %f1, [%r2];   // ptxlint: allow(bank-conflict) the tile is tiny
+//! // ptxlint: allow-function(double-precision, integer-division)
+//! ```
+
+use rustc_hash::FxHashMap;
+
+use super::{Document, Finding};
+use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
+use crate::sema::FuncId;
+use crate::settings::Selector;
+use crate::span::Span;
+use crate::syntax::Source;
+use crate::wording::clip;
+
+pub(super) static INVALID_SUPPRESSION: Rule = Rule {
+    name: "invalid-suppression",
+    category: Category::Project,
+    severity: Severity::Warning,
+    summary: "A `ptxlint:` comment cannot be understood, so it suppresses nothing",
+    explanation: "`// ptxlint: allow(rule, …)` allows rules or categories on its own line or, if it \
+        stands alone, on the next line of code. `allow-function(…)` holds for the function that it \
+        stands in or directly above, and `allow-file(…)` for the whole file. A reason may follow \
+        the closing parenthesis.",
+    example: Some(Example {
+        faulty: example!(body "    // ptxlint: allow(bank-conflicts)"),
+        repaired: example!(body "    // ptxlint: allow(bank-conflict)"),
+    }),
+};
+
+const MARKER: &str = "ptxlint:";
+/// A file of nothing but faulty comments needs no more to be told so.
+const MOST_FAULTS: usize = 100;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Scope {
+    Line(u32),
+    Function(usize, FuncId),
+    File,
+}
+
+struct Reader<'a> {
+    document: &'a Document,
+    allowed: FxHashMap<Scope, Vec<Selector>>,
+    faults: Vec<Diagnostic>,
+    /// The line of code that was last looked ahead to, which a run of comments shares.
+    code_line: u32,
+}
+
+/// Drops the findings that comments allow, and adds one for each faulty comment.
+pub(super) fn apply(document: &Document, findings: &mut Vec<Finding>) {
+    let source = &document.source;
+    let mut reader =
+        Reader { document, allowed: FxHashMap::default(), faults: Vec::new(), code_line: 0 };
+    let mut last_line = 0;
+    for offset in memchr::memmem::find_iter(source.text().as_bytes(), MARKER) {
+        let line = source.line(offset as u32);
+        if std::mem::replace(&mut last_line, line) != line {
+            reader.read(line, offset);
+        }
+    }
+    for diagnostic in reader.faults {
+        let unit = unit_at(document, diagnostic.span.start);
+        let function = function_at(document, diagnostic.span.start).map(|(_, id)| id);
+        findings.push(Finding { diagnostic, unit, function });
+    }
+    if reader.allowed.is_empty() {
+        return;
+    }
+    findings.retain(|Finding { diagnostic, unit, function }| {
+        let function = unit.zip(*function).map(|(unit, id)| Scope::Function(unit, id));
+        let scopes = [Scope::Line(source.line(diagnostic.span.start)), Scope::File];
+        let mut allowed =
+            scopes.iter().chain(&function).filter_map(|scope| reader.allowed.get(scope)).flatten();
+        *diagnostic.rule == super::run::INTERNAL_ERROR
+            || !allowed.any(|selector| selector.covers(diagnostic.rule))
+    });
+}
+
+impl Reader<'_> {
+    fn read(&mut self, line: u32, marker: usize) {
+        let source = &self.document.source;
+        let (text, whole) = (source.text(), source.line_span(line).range());
+        let before = text[whole.start..marker].trim_end();
+        let Some(code) = before.strip_suffix("//").or_else(|| before.strip_suffix("/*")) else {
+            return;
+        };
+        let is_in_string = code.matches('"').count() % 2 == 1;
+        if is_in_string || code.contains("//") {
+            return;
+        }
+        let comment = Span::of(marker..whole.end);
+        let after = comment.text(text).split_once("*/").map_or("", |(_, after)| after);
+        let stands_alone = code.trim().is_empty() && after.trim().is_empty();
+        let target = if stands_alone { self.code_line_below(line) } else { line };
+        if let Err(fault) = self.allow(comment, target) {
+            self.faults.extend((self.faults.len() < MOST_FAULTS).then_some(*fault));
+        }
+    }
+
+    fn allow(&mut self, comment: Span, target: u32) -> Result<(), Box<Diagnostic>> {
+        let document = self.document;
+        let text = comment.text(document.source.text());
+        let fault = |message: &str| {
+            let help = "write `ptxlint: allow(rule)`, `allow-function(rule)` or `allow-file(rule)`";
+            Box::new(INVALID_SUPPRESSION.at(comment, message).help(help))
+        };
+        let malformed = || fault("this comment is not a suppression that ptxlint knows");
+        let (verb, rest) = text[MARKER.len()..].split_once('(').ok_or_else(malformed)?;
+        let (names, _reason) = rest.split_once(')').ok_or_else(malformed)?;
+        let scope = match verb.trim() {
+            "allow" => Scope::Line(target),
+            "allow-file" => Scope::File,
+            "allow-function" => {
+                let (unit, id) = function_at(document, comment.start)
+                    .or_else(|| function_at(document, first_word(&document.source, target)))
+                    .ok_or_else(|| fault("this comment is neither in nor above a function"))?;
+                Scope::Function(unit, id)
+            }
+            _ => return Err(malformed()),
+        };
+        let mut start = comment.end as usize - rest.len();
+        for piece in names.split(',') {
+            let (name, indent) = (piece.trim(), piece.len() - piece.trim_start().len());
+            self.allow_one(scope, name, Span::of(start + indent..start + indent + name.len()));
+            start += piece.len() + 1;
+        }
+        Ok(())
+    }
+
+    fn allow_one(&mut self, scope: Scope, name: &str, span: Span) {
+        let allowed = self.allowed.entry(scope).or_default();
+        match Selector::named(name) {
+            Some(selector) => allowed.extend((!allowed.contains(&selector)).then_some(selector)),
+            None if self.faults.len() < MOST_FAULTS => {
+                let message = format!("no rule or category is named `{}`", clip(name));
+                let fault = INVALID_SUPPRESSION.at(span, message);
+                self.faults.push(fault.suggest(span, Selector::nearest(name)));
+            }
+            None => {}
+        }
+    }
+
+    fn code_line_below(&mut self, line: u32) -> u32 {
+        let source = &self.document.source;
+        let is_code = |&line: &u32| {
+            let text = source.line_span(line).text(source.text()).trim();
+            let is_comment = text.starts_with("//") || text.starts_with("/*") && text.ends_with("*/");
+            !(text.is_empty() || is_comment || text.split_whitespace().next() == Some(".loc"))
+        };
+        if self.code_line <= line {
+            let last = source.line_count();
+            self.code_line = (line + 1..=last).find(is_code).unwrap_or(last + 1);
+        }
+        self.code_line
+    }
+}
+
+fn first_word(source: &Source, line: u32) -> u32 {
+    let span = source.line_span(line);
+    span.end - span.text(source.text()).trim_start().len() as u32
+}
+
+fn unit_at(document: &Document, offset: u32) -> Option<usize> {
+    document.units.partition_point(|unit| unit.module.span.start <= offset).checked_sub(1)
+}
+
+fn function_at(document: &Document, offset: u32) -> Option<(usize, FuncId)> {
+    let unit = unit_at(document, offset)?;
+    Some((unit, document.units[unit].module.function_at(offset)?))
+}

@@ -1,0 +1,46 @@
+//! `--format github`: workflow commands, which GitHub Actions shows as annotations.
+
+use std::io::{Result, Write};
+
+use super::Format;
+use super::place::{Checkout, Places};
+use crate::diagnostic::Severity;
+use crate::report::Checked;
+use crate::report::text::printable;
+
+pub struct Github {
+    pub checkout: Box<dyn Checkout>,
+}
+
+impl Format for Github {
+    fn file(&mut self, out: &mut dyn Write, file: &Checked) -> Result<()> {
+        for finding in &file.report.diagnostics {
+            let places = Places::new(&mut *self.checkout, &file.report.path, finding);
+            let place = places.best();
+            let command = match finding.severity {
+                Severity::Error => "error",
+                Severity::Warning => "warning",
+                Severity::Note => "notice",
+            };
+            write!(out, "::{command} file={},line={}", property(&place.path), place.line)?;
+            // GitHub takes columns only for an annotation on one line.
+            match (place.column, place.end) {
+                (_, Some((line, _))) if line != place.line => write!(out, ",endLine={line}")?,
+                (Some(column), Some((_, end))) => write!(out, ",col={column},endColumn={end}")?,
+                (Some(column), None) => write!(out, ",col={column}")?,
+                (None, _) => {}
+            }
+            let lines: Vec<String> = places.lines(finding).iter().map(|line| data(line)).collect();
+            writeln!(out, ",title=ptxlint ({})::{}", property(&finding.rule), lines.join("%0A"))?;
+        }
+        Ok(())
+    }
+}
+
+fn data(text: &str) -> String {
+    printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned()
+}
+
+fn property(text: &str) -> String {
+    data(text).replace(':', "%3A").replace(',', "%2C")
+}

@@ -1,0 +1,63 @@
+//! Where the formats for code review point.
+
+use super::human::describe_origin;
+use crate::report::wire::{Finding, Region};
+use crate::wording::{clip, demangle};
+
+/// Knows which files a code host has.
+pub trait Checkout {
+    /// The path from the checkout's root of a file that `.loc` names in `ptx`, if it is there.
+    fn find_source(&mut self, file: &str, ptx: &str) -> Option<String>;
+
+    /// The same for an input, or its absolute path if it lies outside.
+    fn input_path(&mut self, ptx: &str) -> String;
+}
+
+pub(super) struct Place {
+    pub path: String,
+    pub line: u32,
+    pub column: Option<u32>,
+    /// The line and the column past the end.
+    pub end: Option<(u32, u32)>,
+}
+
+/// A finding's places in the PTX and in the user's own source.
+pub(super) struct Places {
+    pub ptx: Place,
+    /// The innermost position of its inlining chain that is in the checkout.
+    pub source: Option<Place>,
+}
+
+impl Place {
+    pub fn in_ptx(path: &str, region: Region) -> Self {
+        let end = Some((region.end_line, region.end_column));
+        Self { path: path.to_owned(), line: region.line, column: Some(region.column), end }
+    }
+}
+
+impl Places {
+    pub fn new(checkout: &mut dyn Checkout, ptx: &str, finding: &Finding) -> Self {
+        let mut chain = finding.source.iter().flat_map(|origin| origin.chain());
+        let source = chain.find_map(|(file, line, column)| {
+            Some(Place { path: checkout.find_source(file, ptx)?, line, column, end: None })
+        });
+        Self { ptx: Place::in_ptx(&checkout.input_path(ptx), finding.region), source }
+    }
+
+    pub fn best(&self) -> &Place {
+        self.source.as_ref().unwrap_or(&self.ptx)
+    }
+
+    /// The message, then a line for each thing that the place itself does not show.
+    pub fn lines(&self, finding: &Finding) -> Vec<String> {
+        let mut lines = vec![finding.headline()];
+        lines
+            .extend(finding.function.as_ref().map(|name| format!("in: {}", clip(&demangle(name)))));
+        lines.extend(match &self.source {
+            Some(_) => Some(format!("PTX: {}:{}", self.ptx.path, self.ptx.line)),
+            None => finding.source.as_ref().map(|at| format!("source: {}", describe_origin(at))),
+        });
+        lines.extend(finding.help.as_ref().map(|help| format!("help: {help}")));
+        lines
+    }
+}

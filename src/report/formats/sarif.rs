@@ -1,0 +1,129 @@
+//! `--format sarif`: SARIF 2.1.0, for code scanning.
+
+use std::io::{Result, Write};
+
+use serde_json::{Value, json};
+
+use super::Format;
+use super::json::Items;
+use super::place::{Checkout, Place, Places};
+use crate::diagnostic::Rule;
+use crate::engine::all_rules;
+use crate::report::wire::{Finding, TOOL_VERSION};
+use crate::report::{Checked, Tally, fingerprint};
+use crate::wording::demangle;
+
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+
+pub struct Sarif {
+    checkout: Box<dyn Checkout>,
+    rules: Vec<&'static Rule>,
+    results: Items,
+}
+
+impl Sarif {
+    pub fn new(checkout: Box<dyn Checkout>) -> Self {
+        Self { checkout, rules: all_rules(), results: Items::default() }
+    }
+
+    fn result(&mut self, path: &str, finding: &Finding) -> Value {
+        let places = Places::new(&mut *self.checkout, path, finding);
+        let mut main = location(places.best());
+        if let Some(name) = &finding.function {
+            main["logicalLocations"] = json!([
+                { "kind": "function", "decoratedName": name, "fullyQualifiedName": demangle(name) }
+            ]);
+        }
+        let compiled = places.source.is_some().then_some((finding.region, "in the PTX"));
+        let others = finding.related.iter().map(|to| (to.region, to.message.as_str()));
+        let related = compiled.into_iter().chain(others).zip(1..).map(|((region, text), id)| {
+            let mut related = location(&Place::in_ptx(&places.ptx.path, region));
+            related["id"] = json!(id);
+            related["message"] = message(text);
+            related
+        });
+        let fingerprint = fingerprint::across_files(&places.ptx.path, &finding.fingerprint);
+        let mut result = json!({
+            "ruleId": finding.rule,
+            "level": finding.severity,
+            "message": message(&places.lines(finding).join("\n")),
+            "locations": [main],
+            "relatedLocations": related.collect::<Vec<_>>(),
+            "partialFingerprints": { "ptxlint/v1": fingerprint },
+        });
+        if let Some(index) = self.rules.iter().position(|rule| rule.name == finding.rule) {
+            result["ruleIndex"] = json!(index);
+        }
+        result
+    }
+}
+
+impl Format for Sarif {
+    fn begin(&mut self, out: &mut dyn Write) -> Result<()> {
+        let rules: Vec<Value> = self.rules.iter().map(|rule| descriptor(rule)).collect();
+        let tool =
+            json!({ "driver": { "name": "ptxlint", "version": TOOL_VERSION, "rules": rules } });
+        write!(out, r#"{{"$schema":"{SCHEMA}","version":"2.1.0","runs":[{{"tool":{tool},"#)?;
+        write!(out, r#""columnKind":"unicodeCodePoints","results":["#)
+    }
+
+    fn file(&mut self, out: &mut dyn Write, file: &Checked) -> Result<()> {
+        file.report.diagnostics.iter().try_for_each(|finding| {
+            let result = self.result(&file.report.path, finding);
+            self.results.write(out, &result)
+        })
+    }
+
+    fn end(&mut self, out: &mut dyn Write, tally: &Tally) -> Result<()> {
+        let invocation = json!({ "executionSuccessful": tally.unreadable == 0 });
+        writeln!(out, "\n],\"invocations\":[{invocation}]}}]}}")
+    }
+}
+
+fn descriptor(rule: &Rule) -> Value {
+    let introduction = rule.explanation.split("\n\n").next();
+    json!({
+        "id": rule.name,
+        "shortDescription": { "text": rule.summary },
+        "fullDescription": { "text": introduction },
+        "help": { "text": rule.explanation, "markdown": rule.explanation },
+        "defaultConfiguration": { "level": rule.severity },
+        "properties": { "tags": [rule.category] },
+    })
+}
+
+/// Even in plain text, SARIF reads `[…](…)` as a link and `{0}` as a placeholder.
+fn message(text: &str) -> Value {
+    let mut text = text.replace('{', "{{").replace('}', "}}");
+    if text.contains("](") {
+        text = text.replace('\\', "\\\\").replace('[', "\\[").replace(']', "\\]");
+    }
+    json!({ "text": text })
+}
+
+fn location(place: &Place) -> Value {
+    let mut region = json!({ "startLine": place.line });
+    if let Some(column) = place.column {
+        region["startColumn"] = json!(column);
+    }
+    if let Some((line, column)) = place.end {
+        (region["endLine"], region["endColumn"]) = (json!(line), json!(column));
+    }
+    json!({ "physicalLocation": { "artifactLocation": artifact(&place.path), "region": region } })
+}
+
+fn artifact(path: &str) -> Value {
+    let encode = |byte: u8| match byte {
+        _ if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) => char::from(byte).into(),
+        _ => format!("%{byte:02X}"),
+    };
+    let encoded: String = path.bytes().map(encode).collect();
+    match path.as_bytes() {
+        [b'/', ..] => json!({ "uri": format!("file://{encoded}") }),
+        [_, b':', b'/', ..] => {
+            json!({ "uri": format!("file:///{}", encoded.replacen("%3A", ":", 1)) })
+        }
+        _ => json!({ "uri": encoded, "uriBaseId": "%SRCROOT%" }),
+    }
+}

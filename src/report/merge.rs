@@ -1,0 +1,51 @@
+//! Joins the reports of sharded jobs.
+
+use std::path::Path;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::fingerprint;
+use super::wire::{File, Finding};
+
+/// The files in order of path, so that the order of the shards does not matter. Entries for one
+/// path become one where they are equal or for different devices. Otherwise they are different
+/// files under one name, as `-` often is, and both stay.
+pub fn merge(mut files: Vec<File>) -> Vec<File> {
+    files.sort_by_cached_key(|file| {
+        let archs: Vec<String> = file.modules.iter().flatten().map(|m| m.arch.clone()).collect();
+        (Path::new(&file.path).to_owned(), archs)
+    });
+    files.dedup_by(|later, kept| later.path == kept.path && absorb(kept, later));
+    files
+}
+
+fn absorb(kept: &mut File, later: &mut File) -> bool {
+    if serde_json::to_vec(kept).ok() == serde_json::to_vec(later).ok() {
+        return true;
+    }
+    let (Some(modules), Some(more)) = (&mut kept.modules, &mut later.modules) else { return false };
+    let archs: FxHashSet<&str> = modules.iter().map(|module| module.arch.as_str()).collect();
+    if more.iter().any(|module| archs.contains(module.arch.as_str())) {
+        return false;
+    }
+    modules.append(more);
+    modules.sort_by_key(|module| module.index);
+
+    let findings = &mut kept.diagnostics;
+    findings.append(&mut later.diagnostics);
+    findings.sort_by(|a, b| identity(a).cmp(&identity(b)).then(b.severity.cmp(&a.severity)));
+    findings.dedup_by(|a, b| identity(a) == identity(b));
+    let mut seen: FxHashMap<String, u32> = FxHashMap::default();
+    for finding in findings {
+        let kind = fingerprint::kind(&finding.fingerprint);
+        let number = seen.entry(kind.to_owned()).or_default();
+        *number += 1;
+        finding.fingerprint = format!("{kind}-{number}");
+    }
+    true
+}
+
+fn identity(finding: &Finding) -> ([u32; 4], &str, &str) {
+    let at = finding.region;
+    ([at.line, at.column, at.end_line, at.end_column], &finding.rule, &finding.message)
+}

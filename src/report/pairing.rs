@@ -1,0 +1,130 @@
+//! Pairs the files, functions or findings of one run with those of an earlier one.
+//!
+//! Pairing goes in passes, from the strictest likeness to the loosest. A pass pairs what is left
+//! and has equal keys, in order of position, so it takes linear time.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use super::fingerprint;
+use super::wire::Finding;
+use crate::diagnostic::Severity;
+
+#[derive(Debug)]
+pub struct Pairing {
+    /// For each new item, the index of its old one.
+    pub old_of: Vec<Option<usize>>,
+    is_taken: Vec<bool>,
+}
+
+impl Pairing {
+    pub fn new(old_count: usize, new_count: usize) -> Self {
+        Self { old_of: vec![None; new_count], is_taken: vec![false; old_count] }
+    }
+
+    /// The keys are asked for by index. An item with none sits the pass out.
+    pub fn pass<K: Hash + Eq>(
+        &mut self,
+        old_key: impl Fn(usize) -> Option<K>,
+        new_key: impl Fn(usize) -> Option<K>,
+    ) {
+        if self.old_of.iter().all(Option::is_some) {
+            return;
+        }
+        let mut waiting: FxHashMap<K, Vec<usize>> = FxHashMap::default();
+        for (key, old) in self.unpaired_old().rev().filter_map(|old| Some((old_key(old)?, old))) {
+            waiting.entry(key).or_default().push(old);
+        }
+        for (new, slot) in self.old_of.iter_mut().enumerate().filter(|(_, slot)| slot.is_none()) {
+            *slot = new_key(new).and_then(|key| waiting.get_mut(&key)?.pop());
+            slot.iter().for_each(|&old| self.is_taken[old] = true);
+        }
+    }
+
+    pub fn unpaired_old(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.is_taken.len()).filter(|&old| !self.is_taken[old])
+    }
+
+    /// Pairs paths by their longest common ending, so that it does not matter where a checkout is.
+    pub fn of_paths(old: &[impl AsRef<str>], new: &[impl AsRef<str>]) -> Self {
+        fn from_the_end(paths: &[impl AsRef<str>]) -> Vec<Vec<&str>> {
+            paths.iter().map(|path| path.as_ref().rsplit(['/', '\\']).take(32).collect()).collect()
+        }
+        let (old, new) = (from_the_end(old), from_the_end(new));
+        let mut pairing = Self::new(old.len(), new.len());
+        pairing.pass(|index| old.get(index), |index| new.get(index));
+        for length in (1..=old.iter().map(Vec::len).max().unwrap_or(0)).rev() {
+            pairing.pass(|index| old[index].get(..length), |index| new[index].get(..length));
+        }
+        pairing
+    }
+
+    /// A finding that has become more severe is not paired: it is news.
+    pub fn of_findings(old: &[Likeness], new: &[Likeness]) -> Self {
+        let mut pairing = Self::new(old.len(), new.len());
+        // Of several findings of one kind, wording and source tell which is the new one.
+        let keys: [fn(&Likeness) -> [u64; 3]; 4] = [
+            |it| [it.kind, it.wording, it.source],
+            |it| [it.kind, it.wording, 0],
+            |it| [it.kind, 0, it.source],
+            |it| [it.kind, 0, 0],
+        ];
+        for key in keys {
+            let exact = |it: &Likeness| Some((key(it), it.severity));
+            pairing.pass(|index| exact(&old[index]), |index| exact(&new[index]));
+        }
+        for severity in [Severity::Warning, Severity::Error] {
+            pairing.pass(
+                |index| (old[index].severity == severity).then_some(old[index].kind),
+                |index| (new[index].severity < severity).then_some(new[index].kind),
+            );
+        }
+        pairing
+    }
+}
+
+/// What two findings are compared by, as hashes.
+#[derive(Clone, Copy, Debug)]
+pub struct Likeness {
+    pub kind: u64,
+    pub wording: u64,
+    source: u64,
+    pub severity: Severity,
+}
+
+impl Likeness {
+    pub fn new(kind: &str, severity: Severity, message: &str, source: Option<&str>) -> Self {
+        Self {
+            kind: fingerprint::hash([kind]),
+            wording: fingerprint::hash([&*steady_wording(message)]),
+            source: fingerprint::hash(source),
+            severity,
+        }
+    }
+
+    pub fn of(finding: &Finding) -> Self {
+        let (kind, source) = (fingerprint::kind(&finding.fingerprint), source_line(finding));
+        Self::new(kind, finding.severity, &finding.message, source.as_deref())
+    }
+}
+
+/// `tile.cu:12`, with no folder, and in the outermost function.
+pub fn source_line(finding: &Finding) -> Option<String> {
+    let (file, line, _) = finding.source.as_ref()?.chain().last()?;
+    Some(format!("{}:{line}", file.rsplit(['/', '\\']).next()?))
+}
+
+/// A message without the numbers of registers, labels and lines. Its figures stay.
+fn steady_wording(message: &str) -> String {
+    let mut steady = String::with_capacity(message.len());
+    for c in message.chars() {
+        let is_counter = c.is_ascii_digit()
+            && (steady.ends_with(|last: char| last.is_alphabetic() || last == '_')
+                || steady.ends_with("line "));
+        if !is_counter {
+            steady.push(c);
+        }
+    }
+    steady
+}
