@@ -1,8 +1,10 @@
 //! The front end: from a file's bytes to typed modules and assembler findings.
 
+use super::run::contained;
 use crate::diagnostic::Diagnostic;
-use crate::sema::Module;
-use crate::syntax::Source;
+use crate::sema::{self, Module};
+use crate::span::Span;
+use crate::syntax::{self, Decoded, ParsedModule, Source};
 
 /// One file, read as ptxas would read it.
 #[derive(Debug)]
@@ -25,7 +27,29 @@ pub struct Unit {
 
 impl Document {
     pub fn read(bytes: Vec<u8>) -> Self {
-        let source = Source::new(String::from_utf8_lossy(&bytes).into_owned());
-        Self { source, units: Vec::new(), diagnostics: Vec::new() }
+        let Decoded { text, refusal, .. } = match syntax::decode(bytes) {
+            Ok(decoded) => decoded,
+            Err(error) => return Self { source: Source::new(String::new()), units: Vec::new(), diagnostics: vec![*error] },
+        };
+        let parse = || syntax::parse_file_with(&text, |parsed| Unit::check(parsed, &text));
+        let (units, mut diagnostics) = match contained(Span::default(), "this file", parse) {
+            Ok(file) => (file.modules, file.diagnostics),
+            Err(failure) => (Vec::new(), vec![*failure]),
+        };
+        diagnostics.extend(refusal);
+        Self { source: Source::new(text), units, diagnostics }
+    }
+}
+
+impl Unit {
+    fn check(parsed: ParsedModule, text: &str) -> Self {
+        let ParsedModule { tree, errors: mut diagnostics, maxrregcount } = parsed;
+        let needs_preprocessor = tree.needs_preprocessor;
+        let (module, found) = sema::check(tree, text);
+        if !needs_preprocessor {
+            diagnostics.extend(found);
+        }
+        diagnostics.extend(syntax::judge_characters(text, module.span, module.header.version));
+        Self { module, maxrregcount, diagnostics }
     }
 }

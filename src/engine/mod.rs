@@ -4,6 +4,7 @@
 mod document;
 mod rules;
 mod run;
+mod suppress;
 
 pub use document::{Document, Unit};
 pub use rules::{all_rules, find_rule};

@@ -110,6 +110,7 @@ pub fn analyse<T: Send>(
         diagnostics.into_iter().for_each(|diagnostic| add(module.unit, diagnostic));
         modules.push(module);
     }
+    super::suppress::apply(document, &mut findings);
     Outcome { findings: select_and_sort(findings, settings), modules }
 }
 

@@ -128,10 +128,7 @@ fn site(module: &Module, body: &Body, instr: InstrId, call: Call) -> CallSite {
 }
 
 fn functions_among(symbols: &[Symbol]) -> impl Iterator<Item = FuncId> {
-    symbols.iter().filter_map(|&symbol| match symbol {
-        Symbol::Function(function) => Some(function),
-        Symbol::Variable(_) => None,
-    })
+    symbols.iter().filter_map(|symbol| symbol.function())
 }
 
 fn node(function: FuncId) -> NodeIndex {

@@ -231,7 +231,7 @@ fn split_into_blocks(module: &Module, body: &Body) -> PrimaryMap<BlockId, Block>
     starts.zip(ends).map(|(start, end)| Block { start, end, may_leave: false }).collect()
 }
 
-/// Where a branch may go. An indirect one with no list may go to any label whose address is taken.
+/// Where a branch may go.
 fn targets(body: &Body, branch: &Instr) -> SmallVec<[InstrId; 1]> {
     let position = |label: LabelId| match body.labels[label].kind {
         LabelKind::Code(position) => Some(position),
@@ -244,7 +244,6 @@ fn targets(body: &Body, branch: &Instr) -> SmallVec<[InstrId; 1]> {
             }
             _ => position(label).into_iter().collect(),
         },
-        [Operand::Reg(_), ..] => body.address_taken.iter().copied().filter_map(position).collect(),
         _ => SmallVec::new(),
     }
 }

@@ -28,8 +28,6 @@ pub struct Body {
     /// Those that are named singly or used: `%r<N>` adds one only when it is met.
     pub registers: PrimaryMap<RegId, Register>,
     pub labels: PrimaryMap<LabelId, Label>,
-    /// The labels that a `mov` or an initialiser names, as old indirect branches need.
-    pub address_taken: Vec<LabelId>,
     /// The parameters and variables that the function declares outside the `.reg` space.
     pub variables: Vec<VarId>,
     /// Where `.pragma "nounroll"` stands: before these instructions.
@@ -167,6 +165,15 @@ pub enum LabelKind {
 }
 
 impl Register {
+    /// Takes the place of a guard that is no register. Like a parameter, it has a value on entry.
+    pub(super) fn stand_in(name: Span) -> Self {
+        Self { span: name, number: None, ty: Type::Pred, vector: 1, role: Role::Parameter(u32::MAX) }
+    }
+
+    pub(super) fn is_stand_in(&self) -> bool {
+        self.role == Role::Parameter(u32::MAX)
+    }
+
     pub fn name<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.number {
             Some(number) => format!("{}{number}", self.span.text(text)).into(),

@@ -6,7 +6,31 @@ mod gates;
 mod instructions;
 mod locations;
 mod module;
+mod resolve;
 
 pub use body::*;
 pub use locations::{Origin, SourcePosition};
 pub use module::*;
+
+use self::findings::Findings;
+use crate::diagnostic::{Diagnostic, Rule};
+use crate::syntax::tree::Tree;
+
+pub fn rules() -> impl Iterator<Item = &'static Rule> {
+    resolve::rules::RULES.iter().chain(instructions::RULES).copied()
+}
+
+/// Always gives a module: what has errors is left `Invalid`, and its function is marked.
+pub fn check(tree: Tree, text: &str) -> (Module, Vec<Diagnostic>) {
+    let mut findings = Findings::default();
+    let (mut module, mut gates) = resolve::resolve(&tree, text, &mut findings);
+    drop(tree);
+    instructions::check(&mut module, text, &mut gates, &mut findings);
+    module.needs = gates.needs;
+    for &offset in findings.error_offsets() {
+        if let Some(body) = module.function_at(offset).and_then(|id| module.functions[id].body.as_mut()) {
+            body.has_errors = true;
+        }
+    }
+    (module, findings.into_diagnostics())
+}

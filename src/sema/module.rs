@@ -32,6 +32,9 @@ pub struct Module {
     pub functions: PrimaryMap<FuncId, Function>,
     pub operations: PrimaryMap<OpId, Operation>,
     pub locations: Locations,
+    /// The uses of variables and functions outside operands: in initialisers, aliases, target lists,
+    /// and the declarations that a definition replaced.
+    pub references: Vec<(Span, Symbol)>,
 }
 
 #[derive(Clone, Debug)]
@@ -187,6 +190,33 @@ impl Module {
     /// The function whose text holds `offset`.
     pub fn function_at(&self, offset: u32) -> Option<FuncId> {
         self.locations.function_at(offset)
+    }
+}
+
+impl Symbol {
+    pub fn function(self) -> Option<FuncId> {
+        match self {
+            Self::Function(function) => Some(function),
+            Self::Variable(_) => None,
+        }
+    }
+}
+
+/// As it would be declared, without its space and name.
+impl std::fmt::Display for Parameter {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let element = self.ty.bytes() * u32::from(self.vector);
+        if self.align != element {
+            write!(f, ".align {} ", self.align)?;
+        }
+        if self.vector > 1 {
+            write!(f, ".v{} ", self.vector)?;
+        }
+        match self.bytes {
+            _ if !self.is_array => write!(f, "{}", self.ty),
+            Some(bytes) => write!(f, "{}[{}]", self.ty, bytes / u64::from(element)),
+            None => write!(f, "{}[]", self.ty),
+        }
     }
 }
 

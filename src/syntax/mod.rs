@@ -1,6 +1,23 @@
-//! From bytes to a syntax tree.
+//! From bytes to syntax trees.
 
+mod builder;
+mod characters;
+mod container;
+mod decode;
+mod file;
+mod foreign;
+mod lexer;
+mod messages;
+mod parser;
+mod preprocessor;
+mod recovery;
+pub mod rules;
 mod source;
 pub mod tree;
 
+pub use characters::judge_characters;
+pub use decode::{Decoded, decode};
+pub use file::{ParsedFile, ParsedModule, parse_file, parse_file_with};
+pub use lexer::{Token, tokens};
+pub use messages::DIRECTIVES;
 pub use source::{Position, Source};

@@ -18,6 +18,10 @@ pub struct Tree {
     pub items: Vec<Statement>,
     /// `# 1 "file"` and `#line` markers, in order.
     pub line_markers: Vec<LineMarker>,
+    /// The text ended early, or a limit stopped the parser, so later definitions may be missing.
+    pub is_truncated: bool,
+    /// It holds `#define` or the like, so its statements may not mean what they seem to.
+    pub needs_preprocessor: bool,
     pub(super) statements: Vec<Statement>,
     pub(super) exprs: PrimaryMap<ExprId, Expr>,
     pub(super) lists: Vec<ExprId>,
@@ -105,7 +109,7 @@ pub struct Declarator {
 pub struct Function {
     /// From the linkage to the end of the parameters.
     pub header: Span,
-    pub linkage: Vec<Span>,
+    pub linkage: Option<Span>,
     pub is_entry: bool,
     pub attributes: Vec<Attribute>,
     pub returns: Option<Vec<Declaration>>,
@@ -133,9 +137,9 @@ pub enum Directive {
     Version(Span),
     Target(Vec<Span>),
     AddressSize(Span),
-    /// `details` are the time stamp and the size. Old PTX gives no index.
+    /// `details` are the time stamp and the size.
     File {
-        index: Option<Span>,
+        index: Span,
         path: Span,
         details: Vec<Span>,
     },
@@ -214,13 +218,13 @@ pub enum SectionEntryKind {
     },
 }
 
-/// The line after `span` is line `line` of `file`, or of the last file named.
+/// The line after `span` is line `line` of `file`.
 #[derive(Clone, Copy, Debug)]
 pub struct LineMarker {
     pub span: Span,
     pub line: u32,
     /// With its quotes.
-    pub file: Option<Span>,
+    pub file: Span,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -243,10 +247,11 @@ pub struct Expr {
 
 #[derive(Clone, Copy, Debug)]
 pub enum ExprKind {
-    /// `%r1`, `label`, `_`, `WARP_SZ`
+    /// `%r1`, `label`, `_`
     Name,
     /// A name with a selector: `%tid.x`, `%r1.b0`.
     Selected,
+    /// A literal, or `WARP_SZ`.
     Integer,
     /// Decimal, `0f…` or `0d…`.
     Float,
@@ -323,6 +328,12 @@ pub enum BinaryOp {
     And,
     #[strum(to_string = "||")]
     Or,
+}
+
+impl Function {
+    pub(super) fn new(header: Span, linkage: Option<Span>, is_entry: bool, name: Span) -> Self {
+        Self { header, linkage, is_entry, attributes: Vec::new(), returns: None, name, parameters: None, directives: Vec::new(), body: None, header_is_damaged: false }
+    }
 }
 
 impl Tree {

@@ -1,0 +1,198 @@
+//! `.version`, `.target` and `.address_size`.
+
+use super::constant::integer_literal;
+use super::rules::MODULE_HEADER;
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::isa::{Target, Version};
+use crate::sema::Header;
+use crate::sema::findings::Findings;
+use crate::sema::gates::Gates;
+use crate::span::Span;
+use crate::syntax::tree::{Directive, Statement, StatementKind, Tree};
+use crate::wording::{clip, nearest};
+
+/// The last minor version of each major one, from 1 on, that the reference toolkits take.
+const LAST_MINOR_VERSIONS: [u8; 9] = [5, 3, 2, 3, 1, 5, 8, 8, 5];
+const OPTIONS: [&str; 4] = ["texmode_unified", "texmode_independent", "debug", "map_f64_to_f32"];
+
+struct Reader<'a> {
+    text: &'a str,
+    findings: &'a mut Findings,
+    header: Header,
+    texture_mode: Option<Span>,
+    /// Gated once the version and target are known.
+    features: Vec<(Span, Version)>,
+}
+
+/// The header, and the items after it.
+pub(super) fn read<'t>(tree: &'t Tree, text: &str, findings: &mut Findings) -> (Header, Gates, &'t [Statement]) {
+    let header = Header {
+        version: Version::NEWEST,
+        version_span: None,
+        target: Target::sm(35),
+        target_span: None,
+        address_bits: 64,
+        debug: false,
+        texmode_independent: false,
+        map_f64_to_f32: false,
+    };
+    let mut reader = Reader { text, findings, header, texture_mode: None, features: Vec::new() };
+    let rest = reader.directives(tree);
+    let Reader { header, features, .. } = reader;
+    let mut gates = Gates::new(&header);
+    for (span, version) in features {
+        gates.require(findings, span, format_args!("`{}`", span.text(text)), version, 0);
+    }
+    (header, gates, rest)
+}
+
+impl Reader<'_> {
+    fn directives<'t>(&mut self, tree: &'t Tree) -> &'t [Statement] {
+        let (mut has_version, mut has_target, mut has_address_size) = (false, false, false);
+        // Damage may have hidden any of them, and has its own error.
+        let mut is_damaged = tree.items.is_empty() && tree.is_truncated;
+        let mut rest = &tree.items[..];
+        while let [item, after @ ..] = rest {
+            match directive(item) {
+                _ if matches!(item.kind, StatementKind::Error) && !has_target => is_damaged = true,
+                Some(Directive::Version(number)) if !has_version && !has_target => {
+                    has_version = true;
+                    self.version(item.span, *number);
+                }
+                Some(Directive::Target(words)) if !has_address_size => {
+                    self.target(words, !std::mem::replace(&mut has_target, true));
+                }
+                Some(Directive::AddressSize(bits)) if !has_address_size => {
+                    has_address_size = true;
+                    self.address_size(item.span, *bits);
+                }
+                _ => break,
+            }
+            rest = after;
+        }
+        let place = tree.items.get(usize::from(has_version)).or(tree.items.first());
+        let place = place.map_or(Span::new(tree.span.start, tree.span.start), |item| first_word(item.span, self.text));
+        let comes_later = |is_it: fn(&Directive) -> bool| rest.iter().filter_map(directive).any(is_it);
+        if is_damaged { return rest;
+        }
+ if !has_version && !comes_later(|directive| matches!(directive, Directive::Version(_))) {
+            let error = MODULE_HEADER.at(place, "the module does not start with `.version`");
+            self.findings.push(error.help("begin with lines such as `.version 5.0` and `.target sm_35`"));
+        } else if !has_target && !comes_later(|directive| matches!(directive, Directive::Target(_))) {
+            self.findings.push(MODULE_HEADER.at(place, "expected `.target` after `.version`").help("add a line such as `.target sm_35`"));
+        }
+        rest
+    }
+
+    fn version(&mut self, directive: Span, number: Span) {
+        let text = clip(number.text(self.text));
+        let last_minor = |major: u8| LAST_MINOR_VERSIONS.get(usize::from(major).checked_sub(1)?).copied();
+        let newest = Version(LAST_MINOR_VERSIONS.len() as u8, LAST_MINOR_VERSIONS[LAST_MINOR_VERSIONS.len() - 1]);
+        match text.parse::<Version>() {
+            _ if directive.text(self.text).contains('\n') => {
+                return self.findings.push(MODULE_HEADER.at(directive, "the number must be on the same line as `.version`"));
+            }
+            Ok(version) if version > newest => {
+                let message = format!("ISA {version} is newer than ptxlint, which knows ISA {}", Version::NEWEST);
+                let warning = MODULE_HEADER.at(number, message).severity(Severity::Warning);
+                self.findings.push(warning.help("instructions that ptxlint does not know are warnings, and go unchecked"));
+                self.header.version = version;
+            }
+            Ok(version) if last_minor(version.0) >= Some(version.1) => self.header.version = version,
+            other => {
+                let error = MODULE_HEADER.at(number, format!("there is no ISA {text}"));
+                let last = other.ok().and_then(|version| Some(Version(version.0, last_minor(version.0)?)));
+                return self.findings.push(error.suggest(number, last.map(|last| last.to_string())));
+            }
+        }
+        self.header.version_span = Some(number);
+    }
+
+    fn target(&mut self, words: &[Span], is_first: bool) {
+        if is_first && OPTIONS.contains(&words[0].text(self.text)) {
+            self.findings.push(MODULE_HEADER.at(words[0], "`.target` must name an architecture first, such as `sm_35`"));
+        }
+        for &word in words {
+            match word.text(self.text) {
+                mode @ ("texmode_unified" | "texmode_independent") => {
+                    if let Some(earlier) = self.texture_mode.replace(word).filter(|earlier| earlier.text(self.text) != mode) {
+                        self.findings.push(MODULE_HEADER.at(word, "a module has one texture mode").related(earlier, "the other"));
+                    }
+                    self.header.texmode_independent = mode == "texmode_independent";
+                    self.features.push((word, Version(1, 5)));
+                }
+                "debug" => {
+                    self.header.debug = true;
+                    self.features.push((word, Version(3, 0)));
+                }
+                "map_f64_to_f32" if self.header.target.sm >= 13 => {
+                    self.findings.push(MODULE_HEADER.at(word, "`map_f64_to_f32` is only for targets below sm_13"));
+                }
+                "map_f64_to_f32" => self.header.map_f64_to_f32 = true,
+                _ => self.architecture(word),
+            }
+        }
+    }
+
+    fn architecture(&mut self, word: Span) {
+        let name = word.text(self.text);
+        let target = name.parse::<Target>().ok();
+        let first_version = target.and_then(Target::first_version);
+        let is_ahead = self.header.version_span.is_some() && self.header.version > Version::NEWEST;
+        let Some(target) = target.filter(|_| first_version.is_some() || is_ahead) else {
+            let known = Target::known().map(|target| target.to_string()).chain(OPTIONS.map(String::from));
+            let error = MODULE_HEADER.at(word, format!("unknown target `{}`", clip(name)));
+            return self.findings.push(error.suggest(word, nearest(name, known)));
+        };
+        match (first_version, self.header.version_span) {
+            (None, _) => {
+                let warning = MODULE_HEADER.at(word, format!("`{target}` is newer than ptxlint"));
+                self.findings.push(warning.severity(Severity::Warning));
+            }
+            (Some(first), Some(declared)) if self.header.version < first && self.header.version >= CHECKS_TARGET => {
+                let error = MODULE_HEADER.at(word, format!("`{target}` needs `.version {first}` or later"));
+                self.findings.push(error.related(declared, "the module declares this").fix(declared, first.to_string()));
+            }
+            _ => {}
+        }
+        self.header.target = target;
+        self.header.target_span = Some(word);
+    }
+
+    fn address_size(&mut self, directive: Span, bits: Span) {
+        self.features.push((first_word(directive, self.text), Version(2, 3)));
+        match integer_literal(bits.text(self.text)) {
+            64 => {}
+            32 => {
+                self.header.address_bits = 32;
+                if let Some(error) = self.refusal_of_32_bits(bits) { self.findings.push(error); }
+            }
+            _ => self.findings.push(MODULE_HEADER.at(bits, "`.address_size` must be 32 or 64")),
+        }
+    }
+
+    fn refusal_of_32_bits(&self, bits: Span) -> Option<Diagnostic> {
+        let reason = if self.header.target.sm >= 90 {
+            "sm_90 and later have no 32-bit addressing"
+        } else if self.header.version_span.is_some() && self.header.version >= Version(8, 0) {
+            "the toolkits that read ISA 8.0 and later have no 32-bit addressing"
+        } else {
+            return None;
+        };
+        Some(MODULE_HEADER.at(bits, reason).help("compile for a 64-bit host"))
+    }
+}
+
+/// CUDA 11.8, the reference below this version, lets any version name any target.
+const CHECKS_TARGET: Version = Version(8, 0);
+
+fn directive(item: &Statement) -> Option<&Directive> {
+    match &item.kind {
+        StatementKind::Directive(directive) => Some(directive),
+        _ => None,
+    }
+}
+
+pub(super) fn first_word(statement: Span, text: &str) -> Span {
+    crate::syntax::tokens(text, statement).next().map_or(statement, |(_, word)| word)
+}

@@ -1,0 +1,118 @@
+//! Sends each statement, at module scope or in a body, to what checks it.
+
+use super::Resolver;
+use super::functions::Formal;
+use super::header::first_word;
+use super::rules::{INVALID_DIRECTIVE, MODULE_HEADER};
+use super::scopes::Template;
+use crate::isa::Version;
+use crate::sema::{Body, FuncId};
+use crate::span::Span;
+use crate::syntax::rules::INPUT_LIMIT;
+use crate::syntax::tree::{self, Directive, Statement, StatementKind};
+
+const MOST_NESTED_SCOPES: u32 = 1000;
+
+impl<'a> Resolver<'a> {
+    pub(super) fn item(&mut self, item: &'a Statement) {
+        match &item.kind {
+            StatementKind::Declaration(declaration) => self.declaration(declaration),
+            StatementKind::Function(function) => self.function(item.span, function),
+            StatementKind::Directive(directive) => self.directive(item.span, directive),
+            StatementKind::Error => self.excuse_names_in(item.span),
+            // The parser puts these into bodies.
+            StatementKind::Instruction(_) | StatementKind::Label(_) | StatementKind::Open | StatementKind::Close => {}
+        }
+    }
+
+    pub(super) fn body(&mut self, id: FuncId, span: Span, formals: Vec<Formal>, written: &tree::Body, header_is_damaged: bool) -> Body {
+        self.function = Some(id);
+        self.scopes.open_function(span);
+        if header_is_damaged {
+            self.excuse_names_in(Span::new(span.start, written.span.start));
+        }
+        for (declarator, mut template) in formals {
+            if let Template::Variable(variable) = &mut template {
+                variable.owner = Some(id);
+            }
+            self.bind(declarator, template);
+        }
+        let statements = self.tree.statements(written);
+        self.reserve_for(statements);
+        self.statements(statements);
+        self.give_up_on_forward_uses();
+        while self.scopes.depth() > 0 {
+            self.scopes.close();
+        }
+        self.function = None;
+        Body { has_errors: written.is_damaged, ..std::mem::take(&mut self.body) }
+    }
+
+    fn reserve_for(&mut self, statements: &[Statement]) {
+        let (mut instrs, mut operands) = (0, 0);
+        for statement in statements {
+            if let StatementKind::Instruction(instruction) = statement.kind {
+                instrs += 1;
+                operands += self.tree[instruction.operands].len();
+            }
+        }
+        // Vectors hold further operands. Room that stays untouched costs no memory.
+        self.body.instrs.reserve_exact(instrs);
+        self.body.operands.reserve_exact(operands + operands / 4);
+        self.body.operand_spans.reserve_exact(operands + operands / 4);
+    }
+
+    fn statements(&mut self, statements: &'a [Statement]) {
+        for statement in statements {
+            match &statement.kind {
+                StatementKind::Instruction(instruction) => self.instruction(statement.span, instruction),
+                StatementKind::Label(name) => self.code_label(*name),
+                StatementKind::Open if self.scopes.depth() > MOST_NESTED_SCOPES => {
+                    self.forward_uses.clear();
+                    return self.report(INPUT_LIMIT.at(statement.span, format!("scopes nest more than {MOST_NESTED_SCOPES} deep here")));
+                }
+                StatementKind::Open => self.scopes.open(statement.span.start),
+                StatementKind::Close => self.scopes.close(),
+                _ => self.item(statement),
+            }
+        }
+    }
+
+    fn directive(&mut self, span: Span, directive: &'a Directive) {
+        let is_in_body = self.function.is_some();
+        match directive {
+            Directive::Loc { position, inlining } => self.loc(span, *position, *inlining),
+            Directive::Pragma(strings) => self.pragma(span, strings),
+            Directive::Alias { alias, aliasee } => self.alias(span, *alias, *aliasee),
+            Directive::Dwarf => self.debug_info.has_sections = true,
+            Directive::File { index, path, details } if !is_in_body => self.file(*index, *path, details),
+            Directive::Section { entries, .. } if !is_in_body => self.section(span, entries),
+            Directive::CallPrototype(prototype) if is_in_body => self.call_prototype(prototype),
+            Directive::BranchTargets { label, targets } if is_in_body => self.branch_targets(*label, targets),
+            Directive::CallTargets { label, targets } if is_in_body => self.call_targets(*label, targets),
+            // ptxas lets this pass, to no effect.
+            Directive::Target(_) if is_in_body => {}
+            _ => self.misplaced(span, directive),
+        }
+    }
+
+    fn misplaced(&mut self, span: Span, directive: &Directive) {
+        let word = first_word(span, self.text);
+        let (rule, place) = match directive {
+            Directive::Version(_) => (&MODULE_HEADER, "stands once, at the start of the module"),
+            Directive::Target(_) => (&MODULE_HEADER, "must come straight after `.version`"),
+            Directive::AddressSize(_) => (&MODULE_HEADER, "stands once, straight after `.target`"),
+            Directive::Tuning { .. } => (&INVALID_DIRECTIVE, "belongs between a function's parameters and its body"),
+            Directive::File { .. } | Directive::Section { .. } => (&INVALID_DIRECTIVE, "belongs outside functions"),
+            _ => (&INVALID_DIRECTIVE, "belongs inside a function"),
+        };
+        self.report(rule.at(word, format!("{} {place}", self.quote(word))));
+    }
+
+    fn pragma(&mut self, span: Span, strings: &[Span]) {
+        self.require(span, "`.pragma`", Version(2, 0), 0);
+        if self.function.is_some() && strings.iter().any(|&string| self.text(string) == "\"nounroll\"") {
+            self.body.nounroll.push(self.body.instrs.next_key());
+        }
+    }
+}

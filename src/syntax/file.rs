@@ -1,0 +1,72 @@
+//! Parses every module of a file.
+
+use rayon::prelude::*;
+
+use super::container::{Section, split_at_nuls, split_dump};
+use super::foreign::recognize_text;
+use super::parser::parse_module;
+use super::rules::SEVERAL_MODULES;
+use super::tree::Tree;
+use crate::diagnostic::Diagnostic;
+use crate::span::Span;
+
+pub struct ParsedFile<T = ParsedModule> {
+    /// None if the text is not PTX.
+    pub modules: Vec<T>,
+    /// What concerns the file as a whole.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+pub struct ParsedModule {
+    /// A dump's banners lie outside its span.
+    pub tree: Tree,
+    /// Syntax errors.
+    pub errors: Vec<Diagnostic>,
+    /// The register limit in a dump's banner.
+    pub maxrregcount: Option<u32>,
+}
+
+pub fn parse_file(text: &str) -> ParsedFile {
+    parse_file_with(text, |module| module)
+}
+
+/// Hands each module to `consume` as soon as it is parsed, so that a dump's trees need not all be
+/// in memory at once.
+pub fn parse_file_with<T: Send>(text: &str, consume: impl Fn(ParsedModule) -> T + Sync) -> ParsedFile<T> {
+    let mut diagnostics = Vec::new();
+    let sections = split_dump(text, &mut diagnostics).unwrap_or_else(|| match recognize_text(text) {
+        Some(error) => {
+            diagnostics.push(error);
+            Vec::new()
+        }
+        None => vec![Section { span: Span::of(0..text.len()), maxrregcount: None }],
+    });
+    let sections: Vec<Section> =
+        sections.into_iter().flat_map(|section| split_at_nuls(text, section, &mut diagnostics)).collect();
+    let parsed: Vec<_> = sections.into_par_iter().map(|section| parse_section(text, section, &consume)).collect();
+    let mut modules = Vec::new();
+    for (section_modules, error) in parsed {
+        modules.extend(section_modules);
+        diagnostics.extend(error);
+    }
+    ParsedFile { modules, diagnostics }
+}
+
+fn parse_section<T>(text: &str, section: Section, consume: impl Fn(ParsedModule) -> T) -> (Vec<T>, Option<Diagnostic>) {
+    let (mut modules, mut second_header) = (Vec::new(), None);
+    let mut rest = section.span;
+    loop {
+        let (tree, errors) = parse_module(text, rest);
+        rest.start = tree.span.end;
+        modules.push(consume(ParsedModule { tree, errors, maxrregcount: section.maxrregcount }));
+        if rest.start == rest.end {
+            break;
+        }
+        second_header = second_header.or(Some(Span::new(rest.start, rest.start + ".version".len() as u32)));
+    }
+    let error = second_header.map(|header| {
+        let error = SEVERAL_MODULES.at(header, "another module starts here, and ptxas takes one per file");
+        error.help("give each its own file; all of them were checked").repeats(modules.len() as u32 - 2)
+    });
+    (modules, error)
+}
