@@ -1,5 +1,7 @@
 //! What each thread computes: SSA values, uniformity, lane values and memory accesses.
 
+mod accesses;
+mod branches;
 mod callers;
 mod frontiers;
 mod integer;
@@ -7,29 +9,45 @@ mod lists;
 mod origins;
 mod shape;
 mod ssa;
+mod symbolic;
 mod uniformity;
+mod warp;
 
-use std::cell::OnceCell;
-use std::sync::OnceLock;
+use std::cell::{OnceCell, RefCell};
+use std::sync::{Arc, OnceLock};
 
+pub use self::accesses::{
+    Access, AccessOp, BANK_BYTES, Change, Footprint, LINE_BYTES, Pattern, SECTOR_BYTES, TermsId,
+    bank_count, units_touched,
+};
 use self::frontiers::Frontiers;
 pub use self::integer::{IntKind, IntOp, Relation, sign_extend, truncate};
 pub use self::origins::{Origin, Origins};
 pub use self::shape::{BlockShape, ShapeSource, WARP_SIZE};
 pub use self::ssa::{Def, Ssa, User, ValueId};
+use self::symbolic::{Evaluation, Evaluator};
 pub use self::uniformity::{Fact, Uniformities, Uniformity};
 use super::FunctionAnalysis;
+use crate::sema::VarId;
+use rustc_hash::FxHashSet;
 
 #[derive(Default)]
 pub(super) struct ModuleCache {
     shape_hints: OnceLock<shape::Hints>,
+    passed: OnceLock<callers::Passed>,
 }
 
 #[derive(Default)]
 pub(super) struct FunctionCache {
     frontiers: OnceCell<Option<Frontiers>>,
     ssa: OnceCell<Option<Ssa>>,
+    shape: OnceCell<BlockShape>,
+    arguments: OnceCell<Option<Arc<callers::Arguments>>>,
     origins: OnceCell<Origins>,
+    windows: OnceCell<accesses::Windows>,
+    written_variables: OnceCell<FxHashSet<VarId>>,
+    evaluation: OnceCell<RefCell<Evaluation>>,
+    accesses: OnceCell<Vec<Access>>,
     uniformity: OnceCell<Option<Uniformities>>,
 }
 
@@ -38,7 +56,7 @@ impl FunctionAnalysis<'_> {
     pub fn block_shape(&self) -> BlockShape {
         let hints =
             || self.parent.values.shape_hints.get_or_init(|| shape::Hints::new(self.parent));
-        BlockShape::choose(self, hints)
+        *self.values.shape.get_or_init(|| BlockShape::choose(self, hints))
     }
 
     /// `None` past the budget.
@@ -65,6 +83,25 @@ impl FunctionAnalysis<'_> {
             self.mark_incomplete("values");
         }
         facts.as_ref()
+    }
+
+    /// In order of position. The param space is left out.
+    pub fn accesses(&self) -> &[Access] {
+        self.values.accesses.get_or_init(|| accesses::list(self))
+    }
+
+    /// Lends the function's evaluator. `work` must not come back here.
+    fn evaluate<T>(&self, work: impl FnOnce(&mut Evaluator) -> T) -> Option<T> {
+        let (ssa, facts) = (self.ssa()?, self.uniformity()?);
+        let evaluation =
+            self.values.evaluation.get_or_init(|| Evaluation::new(self.block_shape()).into());
+        let mut evaluation = evaluation.borrow_mut();
+        let mut evaluator = evaluation.evaluator(self, ssa, facts);
+        let result = work(&mut evaluator);
+        if evaluator.algebra.is_exhausted() || evaluator.warp.is_exhausted(ssa.value_count()) {
+            self.mark_incomplete("addresses");
+        }
+        Some(result)
     }
 
     fn frontiers(&self) -> Option<&Frontiers> {

@@ -1,70 +1,99 @@
 //! A function's memory accesses, as reports state them.
 
+mod summary;
+mod text;
+
+use std::borrow::Cow;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use strum::Display;
 
-use super::wire::{Function, Origin};
-use crate::analysis::FunctionAnalysis;
+pub use self::summary::AccessSummary;
+pub use self::text::{describe, human_lines};
+use super::wire::Origin;
+pub use crate::analysis::values::{AccessOp as Op, Pattern};
+use crate::analysis::{FunctionAnalysis, values};
+use crate::isa::Space;
 
+/// The figures describe the block's first warp with all lanes active, on each loop's first trip.
+/// Bases count as 256-byte aligned, and run-time offsets that all lanes share as zero.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Access {
     pub line: u32,
     pub op: Op,
     /// The inferred one, where the instruction is generic and the pointer's origin is known.
-    pub space: String,
-    /// Per thread.
-    pub bytes: u32,
+    pub space: Cow<'static, str>,
+    /// The instruction names no space. Left out if false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub generic: bool,
+    /// Per thread. Not known for some bulk copies.
+    pub bytes: Option<u32>,
     pub loop_depth: u32,
     pub pattern: Pattern,
+    /// From each lane to the next, if that is always the same.
     pub stride_bytes: Option<i64>,
-    /// The distinct 32-byte sectors that the first warp touches in global memory.
+    /// The distinct 32-byte sectors touched in global memory.
     pub sectors: Option<u32>,
+    /// The sectors that the same bytes would fill side by side.
     pub ideal_sectors: Option<u32>,
+    /// The distinct 128-byte lines touched in global memory.
+    pub lines: Option<u32>,
     /// In shared memory; 1 is no conflict.
     pub bank_conflict_ways: Option<u32>,
+    /// The distinct addresses read from constant memory, one after another. Left out elsewhere.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub constant_reads: Option<u32>,
+    /// The figures hold for a warp whose lanes all pass a bounds test or a clamp. Left out if false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub assumes_interior: bool,
+    /// In bytes. `i`, `j` and `k` count the trips of loops, from the outermost.
+    pub address: Option<String>,
     pub source: Option<Origin>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Op {
-    Load,
-    Store,
-    Atomic,
-    Copy,
+impl Access {
+    fn new(function: &FunctionAnalysis, access: &values::Access) -> Self {
+        let cost = access.cost;
+        Self {
+            line: function.line(access.instr),
+            op: access.op,
+            space: space_name(access.space).into(),
+            generic: access.is_generic,
+            bytes: access.bytes,
+            loop_depth: access.loop_depth,
+            pattern: cost.pattern,
+            stride_bytes: cost.stride,
+            sectors: cost.sectors.map(u32::from),
+            ideal_sectors: cost.ideal_sectors.map(u32::from),
+            lines: cost.lines.map(u32::from),
+            bank_conflict_ways: cost.bank_conflict_ways.map(u32::from),
+            constant_reads: cost.constant_reads.map(u32::from),
+            assumes_interior: cost.assumes_interior,
+            address: function.formula(access),
+            source: function.origin(access.instr).map(Into::into),
+        }
+    }
+
+    /// The requests that it makes beyond those that it needs.
+    fn excess(&self) -> u32 {
+        let passes = self.bank_conflict_ways.or(self.constant_reads);
+        let needed = self.ideal_sectors.unwrap_or(1);
+        self.sectors.or(passes).map_or(0, |made| made.saturating_sub(needed))
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Pattern {
-    Uniform,
-    Coalesced,
-    Strided,
-    Irregular,
-    RuntimeStride,
-    DataDependent,
-    Unknown,
-}
-
-/// The totals of a function's accesses.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct AccessSummary {}
-
-impl AccessSummary {
-    pub fn new(_accesses: &[Access]) -> Self {
-        Self::default()
+fn space_name(space: Option<Space>) -> &'static str {
+    match space {
+        Some(Space::Global) => "global",
+        Some(Space::Shared) => "shared",
+        Some(Space::Local) => "local",
+        Some(Space::Const) => "const",
+        Some(Space::Param) => "param",
+        Some(Space::Reg | Space::Sreg | Space::Tex | Space::Surf) | None => "generic",
     }
 }
 
 /// In order of position.
-pub fn list(_function: &FunctionAnalysis) -> Vec<Access> {
-    Vec::new()
-}
-
-/// The lines under a function's name in the human report, each as a heading and plain text.
-pub fn human_lines(_function: &Function) -> Vec<(&'static str, String)> {
-    Vec::new()
+pub fn list(function: &FunctionAnalysis) -> Vec<Access> {
+    function.accesses().iter().map(|access| Access::new(function, access)).collect()
 }

@@ -18,9 +18,10 @@ mod solver;
 mod sources;
 
 use cranelift_entity::SecondaryMap;
+use strum::Display;
 
 pub(super) use self::solver::solve;
-pub(super) use self::sources::special_register;
+pub(super) use self::sources::{loaded_contents, special_register};
 use super::{Def, Ssa, ValueId};
 use crate::analysis::FunctionAnalysis;
 use crate::flow::{BlockId, LoopId};
@@ -28,17 +29,23 @@ use crate::isa::Opcode;
 use crate::sema::InstrId;
 
 /// The widest group of threads that is sure to agree, among those that run an instruction together.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 pub enum Uniformity {
     #[default]
+    #[strum(to_string = "the same in every thread of the grid")]
     Grid,
+    #[strum(to_string = "the same in every thread of a block")]
     Block,
+    #[strum(to_string = "the same in every lane of a warp")]
     Warp,
     /// Nothing shows that it varies, or that it does not: a call's result, a word on the stack.
+    #[strum(to_string = "not known to be uniform")]
     Unknown,
     /// It follows from the thread index.
+    #[strum(to_string = "varies with the thread index")]
     Thread,
     /// It follows from data that each thread loads for itself.
+    #[strum(to_string = "varies with per-thread data")]
     Data,
 }
 

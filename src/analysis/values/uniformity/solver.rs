@@ -7,7 +7,7 @@ use crate::analysis::values::frontiers::Frontiers;
 use crate::analysis::values::lists::Lists;
 use crate::analysis::values::{BlockShape, Def, Ssa, User, ValueId};
 use crate::flow::{BlockId, LoopId};
-use crate::isa::{Modifier, Opcode, Space};
+use crate::isa::{Modifier, Opcode};
 use crate::sema::InstrId;
 
 const MOST_STEPS_PER_INSTRUCTION: usize = 64;
@@ -25,12 +25,6 @@ pub fn solve(
         function,
         ssa,
         shape: function.block_shape(),
-        may_see_stack: !function.function.is_kernel()
-            || function
-                .body
-                .variables
-                .iter()
-                .any(|&id| function.module.variables[id].space == Space::Local),
         escapes: escaping_reads(function, ssa, &mut budget)?,
         finder: JoinFinder::new(function, frontiers, &mut budget)?,
         facts: Uniformities::default(),
@@ -87,8 +81,6 @@ pub(super) struct Solver<'a> {
     pub function: &'a FunctionAnalysis<'a>,
     pub ssa: &'a Ssa,
     pub shape: BlockShape,
-    /// A generic pointer of unknown origin may point into some thread's local memory.
-    pub may_see_stack: bool,
     escapes: Lists<LoopId, Read>,
     finder: JoinFinder<'a>,
     facts: Uniformities,

@@ -42,6 +42,29 @@ pub fn special_register(
     }
 }
 
+/// Who sees the same contents at one address. A race on it is another rule's to find.
+pub fn loaded_contents(function: &FunctionAnalysis, instr: InstrId, index: u32) -> Uniformity {
+    let operation = function.operation(instr);
+    let (Opcode::Ld, Some(address)) = (operation.opcode, function.operands(instr).get(1)) else {
+        return Uniformity::Grid;
+    };
+    match operation.space().or_else(|| function.inferred_space(instr, address)) {
+        Some(Space::Param) => match address.symbol() {
+            Some(Symbol::Variable(id)) if function.module.variables[id].role == Role::Plain => {
+                Uniformity::Unknown
+            }
+            _ if function.function.is_kernel() => Uniformity::Grid,
+            _ => function
+                .loaded_argument(instr, index)
+                .map_or(Uniformity::Unknown, |passed| passed.level),
+        },
+        Some(Space::Local) => Uniformity::Unknown,
+        None if function.windows().local => Uniformity::Unknown,
+        Some(Space::Shared) | None => Uniformity::Block,
+        Some(_) => Uniformity::Grid,
+    }
+}
+
 impl Solver<'_> {
     /// The `index`th result of `instr`, which reads `sources` beside its guard.
     pub fn result(&self, block: BlockId, instr: InstrId, index: u32, sources: &[ValueId]) -> Fact {
@@ -53,10 +76,12 @@ impl Solver<'_> {
         }
         let inputs = self.read_all(block, sources);
         match operation.opcode {
-            Ld | Ldu | Tex | Tld4 | Suld | Multimem => match self.loaded(instr, index) {
-                _ if inputs.level.is_divergent() => here(Uniformity::Data),
-                level => inputs.or(here(level)),
-            },
+            Ld | Ldu | Tex | Tld4 | Suld | Multimem => {
+                match loaded_contents(self.function, instr, index) {
+                    _ if inputs.level.is_divergent() => here(Uniformity::Data),
+                    level => inputs.or(here(level)),
+                }
+            }
             Atom | Ldmatrix | Mma | Wmma | Wgmma | Tcgen05 | Movmatrix => here(Uniformity::Data),
             Elect => here(Uniformity::Thread),
             Mbarrier | Clusterlaunchcontrol | Unknown => here(Uniformity::Unknown),
@@ -83,36 +108,6 @@ impl Solver<'_> {
             });
         }
         level
-    }
-
-    /// Who sees the same contents at one address. A race on it is another rule's to find.
-    fn loaded(&self, instr: InstrId, index: u32) -> Uniformity {
-        let function = self.function;
-        let operation = function.operation(instr);
-        let Some(address) =
-            function.operands(instr).get(1).filter(|_| operation.opcode == Opcode::Ld)
-        else {
-            return Uniformity::Grid;
-        };
-        let space = operation
-            .space()
-            .or_else(|| function.origins()?.of_operand(function, self.ssa, instr, address).space());
-        match space {
-            Some(Space::Param) => match address.symbol() {
-                Some(Symbol::Variable(id)) if function.module.variables[id].role == Role::Plain => {
-                    Uniformity::Unknown
-                }
-                _ if function.function.is_kernel() => Uniformity::Grid,
-                _ => function
-                    .loaded_argument(instr, index)
-                    .map_or(Uniformity::Unknown, |passed| passed.level),
-            },
-            Some(Space::Shared) => Uniformity::Block,
-            Some(Space::Local) => Uniformity::Unknown,
-            None if self.may_see_stack => Uniformity::Unknown,
-            None => Uniformity::Block,
-            Some(_) => Uniformity::Grid,
-        }
     }
 
     fn shuffled(&self, block: BlockId, instr: InstrId, index: u32) -> Fact {

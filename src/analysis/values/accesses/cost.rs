@@ -1,0 +1,133 @@
+//! What the memory system makes of one warp's addresses.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use strum::Display;
+
+use crate::analysis::values::WARP_SIZE;
+use crate::isa::Target;
+
+pub const SECTOR_BYTES: u32 = 32;
+pub const LINE_BYTES: u32 = 128;
+pub const BANK_BYTES: u32 = 4;
+
+/// How the addresses of a warp's lanes lie to each other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Pattern {
+    /// One address.
+    Uniform,
+    /// No gaps, in any order, or whole sectors.
+    Coalesced,
+    /// Evenly apart, with gaps.
+    Strided,
+    /// A known shape that is none of those.
+    Irregular,
+    /// Apart by a warp-uniform value that is known only at run time.
+    RuntimeStride,
+    /// Taken from data that each thread loads.
+    DataDependent,
+    Unknown,
+}
+
+/// The byte offsets of the lanes that take part, each touching `bytes` bytes.
+#[derive(Clone, Debug)]
+pub struct Footprint {
+    /// With its lane, in the order of lanes.
+    offsets: SmallVec<[(i64, u8); WARP_SIZE]>,
+    bytes: u32,
+}
+
+impl Footprint {
+    /// Bit `n` of `lanes` says that lane `n` takes part.
+    pub fn new(offsets: &[i64; WARP_SIZE], lanes: u32, bytes: u32) -> Self {
+        let offsets = offsets.iter().copied().zip(0..).filter(|(_, lane)| lanes >> lane & 1 == 1);
+        Self { offsets: offsets.collect(), bytes: bytes.max(1) }
+    }
+
+    pub fn offsets(&self) -> impl Iterator<Item = i64> {
+        self.offsets.iter().map(|&(offset, _)| offset)
+    }
+
+    /// The distance from each lane to the next, if it is always the same.
+    pub fn stride(&self) -> Option<i64> {
+        let mut steps = self.offsets.windows(2).map(|pair| pair[1].0.wrapping_sub(pair[0].0));
+        let first = steps.next().unwrap_or(0);
+        steps.all(|step| step == first).then_some(first)
+    }
+
+    pub fn pattern(&self) -> Pattern {
+        let sorted = self.sorted();
+        let touch = |pair: &[i64]| pair[1].abs_diff(pair[0]) <= u64::from(self.bytes);
+        match self.stride() {
+            Some(0) => Pattern::Uniform,
+            _ if sorted.windows(2).all(touch) => Pattern::Coalesced,
+            Some(_) => Pattern::Strided,
+            None if self.units(SECTOR_BYTES) * SECTOR_BYTES == self.units(1) => Pattern::Coalesced,
+            None => Pattern::Irregular,
+        }
+    }
+
+    fn sorted(&self) -> SmallVec<[i64; WARP_SIZE]> {
+        let mut sorted: SmallVec<_> = self.offsets().collect();
+        sorted.sort_unstable();
+        sorted
+    }
+
+    /// The distinct aligned runs of `size` bytes that are touched. `size` is a power of two.
+    pub fn units(&self, size: u32) -> u32 {
+        units_touched(self.sorted().into_iter().map(|offset| (offset, self.bytes)), size)
+    }
+
+    /// The sectors that the same bytes would fill side by side.
+    pub fn ideal_sectors(&self) -> u32 {
+        self.units(1).div_ceil(SECTOR_BYTES)
+    }
+
+    pub fn distinct_addresses(&self) -> u32 {
+        self.sorted().chunk_by(PartialEq::eq).count() as u32
+    }
+
+    /// The most distinct words that one bank must serve in one phase. A phase takes as many lanes
+    /// as would fill each bank once: half a warp for 64 bits, a quarter for 128.
+    pub fn bank_conflict_ways(&self, arch: Target) -> u32 {
+        let banks = bank_count(arch);
+        let words_per_lane = self.bytes.div_ceil(BANK_BYTES);
+        let lanes_per_phase = (banks / words_per_lane).max(1) as u8;
+        // A bank of sm_3x is two words wide: it holds words `i` and `i + 32` of 64 side by side.
+        let row_shift = banks.ilog2() + u32::from((30..40).contains(&arch.sm));
+        let ways_in = |phase: &[(i64, u8)]| {
+            let words = phase.iter().flat_map(|&(offset, _)| {
+                (0..words_per_lane).map(move |word| (offset >> 2) + i64::from(word))
+            });
+            let mut cells: SmallVec<[(i64, i64); WARP_SIZE]> =
+                words.map(|word| (word & i64::from(banks - 1), word >> row_shift)).collect();
+            cells.sort_unstable();
+            cells.dedup();
+            cells.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap_or(1) as u32
+        };
+        self.offsets
+            .chunk_by(|a, b| a.1 / lanes_per_phase == b.1 / lanes_per_phase)
+            .map(ways_in)
+            .max()
+            .unwrap_or(1)
+    }
+}
+
+pub fn bank_count(arch: Target) -> u32 {
+    if arch.sm < 20 { 16 } else { 32 }
+}
+
+/// The distinct aligned runs of `size` bytes under ranges that are sorted by their start.
+pub fn units_touched(ranges: impl Iterator<Item = (i64, u32)>, size: u32) -> u32 {
+    let (mut count, mut next) = (0u32, i64::MIN);
+    for (start, bytes) in ranges {
+        let first = (start >> size.ilog2()).max(next);
+        let end = (start.saturating_add(i64::from(bytes) - 1) >> size.ilog2()).saturating_add(1);
+        count = count.saturating_add(end.saturating_sub(first).max(0) as u32);
+        next = next.max(end);
+    }
+    count
+}

@@ -1,0 +1,449 @@
+//! Interned polynomials over atoms, with exact values where only the thread index goes in.
+
+use std::rc::Rc;
+
+use cranelift_entity::packed_option::ReservedValue;
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::analysis::values::{IntOp, Uniformity, ValueId, WARP_SIZE, sign_extend};
+use crate::flow::{BlockId, LoopId};
+use crate::isa::{Axis, SpecialRegister};
+use crate::sema::VarId;
+
+/// Longer sums and products are folded into one atom, so that each operation takes constant time.
+const MOST_TERMS: usize = 24;
+const MOST_FACTORS: usize = 4;
+/// Per-thread values computed for one function. Vendor kernels stay below a tenth of this.
+const MOST_THREAD_VALUES: usize = 1 << 22;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AtomId(u32);
+entity_impl!(AtomId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SumId(u32);
+entity_impl!(SumId);
+
+/// A sum of terms and a constant. Equal polynomials are equal `Expr`s.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Expr {
+    pub sum: SumId,
+    pub constant: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Term {
+    /// Sorted, and padded with the reserved id.
+    factors: [AtomId; MOST_FACTORS],
+    pub coefficient: i64,
+}
+
+pub type Terms = SmallVec<[Term; 8]>;
+
+/// What a polynomial cannot take apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Atom {
+    Special(SpecialRegister, Option<Axis>),
+    /// A variable's address.
+    Symbol(VarId),
+    /// Part of one of the function's parameters.
+    Parameter {
+        position: u32,
+        offset: i64,
+        bits: u8,
+    },
+    Apply(IntOp, [Expr; 4]),
+    /// A polynomial that grew too long.
+    Group(Expr),
+    /// What all threads that give the same address receive.
+    Load {
+        value: ValueId,
+        address: Expr,
+    },
+    /// How far a loop's phi has moved from its start: zero on the first trip.
+    Drift(ValueId),
+    /// What leaving a loop on different trips adds to a value.
+    Stagger {
+        value: ValueId,
+        left: LoopId,
+        reader: BlockId,
+    },
+    /// Whether a thread came to the block by its `n`th edge.
+    Path(BlockId, u32),
+    /// The number of trips that a loop has made. Only formulas use it.
+    Trips(LoopId),
+    Opaque(ValueId),
+}
+
+/// What is known of an atom, or of all the atoms of a sum.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    pub level: Uniformity,
+    /// It depends on more than the thread index.
+    pub is_symbolic: bool,
+    /// It may change from one trip of a loop to the next.
+    pub is_variant: bool,
+    /// How deeply atoms nest in it.
+    pub depth: u32,
+}
+
+struct AtomEntry {
+    atom: Atom,
+    traits: Traits,
+    /// One per thread of the block, unless the atom is symbolic.
+    values: Box<[i64]>,
+}
+
+struct SumEntry {
+    terms: Rc<[Term]>,
+    traits: Traits,
+    extent: Option<Extent>,
+}
+
+/// The values of a sum that is not symbolic, in brief.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub least: i64,
+    pub most: i64,
+    /// The bits that are set in any of them.
+    pub bits: i64,
+    pub level: Uniformity,
+}
+
+pub struct Algebra {
+    pub threads: usize,
+    atoms: PrimaryMap<AtomId, AtomEntry>,
+    atom_ids: FxHashMap<Atom, Expr>,
+    sums: PrimaryMap<SumId, SumEntry>,
+    sum_ids: FxHashMap<Rc<[Term]>, SumId>,
+    thread_values: usize,
+}
+
+impl Expr {
+    pub const ZERO: Self = Self::constant(0);
+
+    pub const fn constant(constant: i64) -> Self {
+        Self { sum: SumId(0), constant }
+    }
+
+    pub fn as_constant(self) -> Option<i64> {
+        (self.sum == Self::ZERO.sum).then_some(self.constant)
+    }
+
+    pub fn plus(self, offset: i64) -> Self {
+        Self { constant: self.constant.wrapping_add(offset), ..self }
+    }
+
+    pub fn without_constant(self) -> Self {
+        Self { constant: 0, ..self }
+    }
+}
+
+impl Term {
+    /// `None` if there are too many factors.
+    pub fn new(coefficient: i64, atoms: impl IntoIterator<Item = AtomId>) -> Option<Self> {
+        let mut factors = [AtomId::reserved_value(); MOST_FACTORS];
+        for (position, atom) in atoms.into_iter().enumerate() {
+            *factors.get_mut(position)? = atom;
+        }
+        factors.sort_unstable();
+        Some(Self { factors, coefficient })
+    }
+
+    pub fn factors(self) -> impl Iterator<Item = AtomId> + Clone {
+        self.factors.into_iter().take_while(|atom| !atom.is_reserved_value())
+    }
+
+    pub fn sole_factor(self) -> Option<AtomId> {
+        self.factors[1].is_reserved_value().then_some(self.factors[0])
+    }
+
+    pub fn with_coefficient(self, coefficient: i64) -> Self {
+        Self { coefficient, ..self }
+    }
+}
+
+impl Traits {
+    pub fn symbolic(level: Uniformity) -> Self {
+        Self { level, is_symbolic: true, ..Self::default() }
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            level: self.level.max(other.level),
+            is_symbolic: self.is_symbolic || other.is_symbolic,
+            is_variant: self.is_variant || other.is_variant,
+            depth: self.depth.max(other.depth),
+        }
+    }
+}
+
+impl Algebra {
+    pub fn new(threads: usize) -> Self {
+        let mut algebra = Self {
+            threads,
+            atoms: PrimaryMap::new(),
+            atom_ids: FxHashMap::default(),
+            sums: PrimaryMap::new(),
+            sum_ids: FxHashMap::default(),
+            thread_values: 0,
+        };
+        algebra.intern(&[]);
+        algebra
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.thread_values > MOST_THREAD_VALUES
+    }
+
+    pub fn atom(&self, id: AtomId) -> Atom {
+        self.atoms[id].atom
+    }
+
+    pub fn atom_traits(&self, id: AtomId) -> Traits {
+        self.atoms[id].traits
+    }
+
+    /// Empty for a symbolic atom.
+    pub fn atom_values(&self, id: AtomId) -> &[i64] {
+        &self.atoms[id].values
+    }
+
+    pub fn terms(&self, expr: Expr) -> Rc<[Term]> {
+        self.sums[expr.sum].terms.clone()
+    }
+
+    pub fn traits(&self, expr: Expr) -> Traits {
+        self.sums[expr.sum].traits
+    }
+
+    pub fn term_traits(&self, term: Term) -> Traits {
+        term.factors().map(|atom| self.atom_traits(atom)).fold(Traits::default(), Traits::union)
+    }
+
+    /// The atom that `expr` is, with nothing added or multiplied.
+    pub fn as_atom(&self, expr: Expr) -> Option<Atom> {
+        match *self.sums[expr.sum].terms {
+            [term] if term.coefficient == 1 && expr.constant == 0 => {
+                Some(self.atom(term.sole_factor()?))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn find(&self, atom: &Atom) -> Option<Expr> {
+        self.atom_ids.get(atom).copied()
+    }
+
+    pub fn symbol(&mut self, atom: Atom, traits: Traits) -> Expr {
+        let traits = Traits { is_symbolic: true, depth: traits.depth + 1, ..traits };
+        self.find(&atom).unwrap_or_else(|| self.add_atom(atom, traits, Box::default()))
+    }
+
+    /// An atom with one value per thread. Where all are the same, it is that constant.
+    pub fn tabulate(&mut self, atom: Atom, depth: u32, values: Vec<i64>) -> Expr {
+        self.thread_values += values.len();
+        match level_of(&values) {
+            Uniformity::Grid => *self.atom_ids.entry(atom).or_insert(Expr::constant(values[0])),
+            level => self.find(&atom).unwrap_or_else(|| {
+                self.add_atom(
+                    atom,
+                    Traits { level, depth: depth + 1, ..Traits::default() },
+                    values.into(),
+                )
+            }),
+        }
+    }
+
+    fn add_atom(&mut self, atom: Atom, traits: Traits, values: Box<[i64]>) -> Expr {
+        let id = self.atoms.push(AtomEntry { atom, traits, values });
+        let expr = self.of_atom(id);
+        self.atom_ids.insert(atom, expr);
+        expr
+    }
+
+    pub fn of_atom(&mut self, id: AtomId) -> Expr {
+        Expr { sum: self.intern(Term::new(1, [id]).as_slice()), constant: 0 }
+    }
+
+    fn intern(&mut self, terms: &[Term]) -> SumId {
+        if let Some(&id) = self.sum_ids.get(terms) {
+            return id;
+        }
+        let traits =
+            terms.iter().map(|&term| self.term_traits(term)).fold(Traits::default(), Traits::union);
+        let terms: Rc<[Term]> = terms.into();
+        let id = self.sums.push(SumEntry { terms: terms.clone(), traits, extent: None });
+        self.sum_ids.insert(terms, id);
+        id
+    }
+
+    /// Adds up terms in any order, modulo 2^`bits`.
+    pub fn collect(&mut self, mut terms: Terms, constant: i64, bits: u8) -> Expr {
+        terms.sort_unstable();
+        terms.dedup_by(|later, kept| {
+            let is_alike = later.factors == kept.factors;
+            kept.coefficient =
+                kept.coefficient.wrapping_add(if is_alike { later.coefficient } else { 0 });
+            is_alike
+        });
+        terms.retain(|term| {
+            term.coefficient = sign_extend(term.coefficient as u64, bits);
+            term.coefficient != 0
+        });
+        let constant = sign_extend(constant as u64, bits);
+        let sum = Expr { sum: self.intern(&terms), constant: 0 };
+        if terms.len() > MOST_TERMS { self.group(sum) } else { sum }.plus(constant)
+    }
+
+    /// `a + factor * b`
+    pub fn combine(&mut self, a: Expr, factor: i64, b: Expr, bits: u8) -> Expr {
+        let constant = a.constant.wrapping_add(factor.wrapping_mul(b.constant));
+        if b.as_constant().is_some() || a.as_constant().is_some() && factor == 1 {
+            return Expr { sum: a.sum.max(b.sum), constant: sign_extend(constant as u64, bits) };
+        }
+        let mut terms = Terms::from_slice(&self.sums[a.sum].terms);
+        let scaled = |term: &Term| term.with_coefficient(term.coefficient.wrapping_mul(factor));
+        terms.extend(self.sums[b.sum].terms.iter().map(scaled));
+        self.collect(terms, constant, bits)
+    }
+
+    pub fn add(&mut self, a: Expr, b: Expr, bits: u8) -> Expr {
+        self.combine(a, 1, b, bits)
+    }
+
+    pub fn subtract(&mut self, a: Expr, b: Expr, bits: u8) -> Expr {
+        self.combine(a, -1, b, bits)
+    }
+
+    pub fn scale(&mut self, expr: Expr, factor: i64, bits: u8) -> Expr {
+        self.combine(Expr::ZERO, factor, expr, bits)
+    }
+
+    pub fn multiply(&mut self, a: Expr, b: Expr, bits: u8) -> Expr {
+        match (a.as_constant(), b.as_constant()) {
+            (Some(factor), _) => self.scale(b, factor, bits),
+            (_, Some(factor)) => self.scale(a, factor, bits),
+            _ => self.expand(a, b, bits).unwrap_or_else(|| {
+                let (a, b) = (self.group(a), self.group(b));
+                self.multiply(a, b, bits)
+            }),
+        }
+    }
+
+    fn expand(&mut self, a: Expr, b: Expr, bits: u8) -> Option<Expr> {
+        let (left, right) = (self.terms(a), self.terms(b));
+        if left.len() * right.len() > MOST_TERMS {
+            return None;
+        }
+        let mut terms = Terms::new();
+        for (side, factor) in [(&left, b.constant), (&right, a.constant)] {
+            terms.extend(
+                side.iter()
+                    .map(|term| term.with_coefficient(term.coefficient.wrapping_mul(factor))),
+            );
+        }
+        for x in left.iter() {
+            for y in right.iter() {
+                terms.push(Term::new(
+                    x.coefficient.wrapping_mul(y.coefficient),
+                    x.factors().chain(y.factors()),
+                )?);
+            }
+        }
+        Some(self.collect(terms, a.constant.wrapping_mul(b.constant), bits))
+    }
+
+    fn group(&mut self, expr: Expr) -> Expr {
+        let traits = self.traits(expr);
+        match self.values(expr) {
+            _ if self.as_atom(expr).is_some() => expr,
+            Some(values) => self.tabulate(Atom::Group(expr), traits.depth, values),
+            None => self.symbol(Atom::Group(expr), traits),
+        }
+    }
+
+    /// The terms that `keep` picks, and the rest with the constant.
+    pub fn partition(&mut self, expr: Expr, keep: impl Fn(Term, Traits) -> bool) -> (Expr, Expr) {
+        let terms = self.terms(expr);
+        let (kept, rest): (Terms, Terms) =
+            terms.iter().copied().partition(|&term| keep(term, self.term_traits(term)));
+        (Expr { sum: self.intern(&kept), constant: 0 }, Expr { sum: self.intern(&rest), ..expr })
+    }
+
+    /// The value in each thread of the block, if nothing else goes into it and the budget lasts.
+    pub fn values(&mut self, expr: Expr) -> Option<Vec<i64>> {
+        if self.traits(expr).is_symbolic || self.is_exhausted() {
+            return None;
+        }
+        let mut values = vec![expr.constant; self.threads];
+        for &term in self.sums[expr.sum].terms.iter() {
+            self.thread_values += self.threads / 8;
+            let factors: SmallVec<[&[i64]; MOST_FACTORS]> =
+                term.factors().map(|atom| &*self.atoms[atom].values).collect();
+            for (thread, value) in values.iter_mut().enumerate() {
+                let product = factors
+                    .iter()
+                    .fold(term.coefficient, |product, factor| product.wrapping_mul(factor[thread]));
+                *value = value.wrapping_add(product);
+            }
+        }
+        Some(values)
+    }
+
+    pub fn extent(&mut self, expr: Expr) -> Option<Extent> {
+        if self.sums[expr.sum].extent.is_none() {
+            let values = self.values(expr.without_constant())?;
+            self.sums[expr.sum].extent = Some(Extent {
+                least: values.iter().copied().min()?,
+                most: values.iter().copied().max()?,
+                bits: values.iter().fold(0, |bits, value| bits | value),
+                level: level_of(&values),
+            });
+        }
+        let extent = self.sums[expr.sum].extent?;
+        let (least, most) =
+            (extent.least.checked_add(expr.constant)?, extent.most.checked_add(expr.constant)?);
+        // A carry may set any bit above the lowest that both sides have.
+        let shared = extent.bits & expr.constant;
+        Some(Extent {
+            least,
+            most,
+            bits: extent.bits | expr.constant | shared.wrapping_neg(),
+            ..extent
+        })
+    }
+
+    /// Sharper than the level of its traits: `tid - laneid` is the same across a warp.
+    pub fn level(&mut self, expr: Expr) -> Uniformity {
+        let level = self.traits(expr).level;
+        if level != Uniformity::Thread || self.sums[expr.sum].terms.len() == 1 {
+            return level;
+        }
+        let (symbolic, plain) = self.partition(expr, |_, traits| traits.is_symbolic);
+        self.extent(plain).map_or(level, |extent| extent.level.max(self.traits(symbolic).level))
+    }
+
+    /// How many low bits are zero whatever the symbols stand for.
+    pub fn trailing_zeros(&mut self, expr: Expr) -> u32 {
+        let (symbolic, plain) = self.partition(expr, |_, traits| traits.is_symbolic);
+        let bits = self.extent(plain).map_or(1, |extent| extent.bits);
+        self.terms(symbolic)
+            .iter()
+            .fold(bits, |bits, term| bits | term.coefficient)
+            .trailing_zeros()
+    }
+}
+
+fn level_of(values: &[i64]) -> Uniformity {
+    let agree = |values: &[i64]| values.iter().all(|&value| value == values[0]);
+    if agree(values) {
+        Uniformity::Grid
+    } else if values.chunks(WARP_SIZE).all(agree) {
+        Uniformity::Warp
+    } else {
+        Uniformity::Thread
+    }
+}

@@ -1,0 +1,377 @@
+//! Polynomials as people write them: `param_0 + 4*(tid.x*param_3 + tid.y)`.
+
+use std::cmp::Reverse;
+use std::fmt::Write;
+
+use super::algebra::Terms;
+use super::{Atom, AtomId, Evaluator, Expr, Term, Traits};
+use crate::analysis::FunctionAnalysis;
+use crate::analysis::values::{IntKind, IntOp, Relation, Uniformity, ValueId};
+use crate::isa::{Axis, SpecialRegister};
+use crate::sema::VarId;
+use crate::wording::{clip, demangle};
+
+/// Atoms nested deeper than this, and whatever follows this many bytes, are shown as an ellipsis.
+const MOST_NESTING: usize = 4;
+const MOST_BYTES: usize = 160;
+
+/// Loop counters, by depth.
+const COUNTERS: [&str; 4] = ["i", "j", "k", "l"];
+
+impl Evaluator<'_> {
+    pub fn formula(&mut self, expr: Expr) -> String {
+        if !self.formulas.contains_key(&expr.sum) {
+            let mut writer = Writer { evaluator: self, text: String::new(), nesting: 0 };
+            let constant = writer.terms(expr.without_constant());
+            let text = writer.text;
+            self.formulas.insert(expr.sum, (text, constant));
+        }
+        let (terms, constant) = &self.formulas[&expr.sum];
+        let mut text = String::with_capacity(terms.len() + 10);
+        text += terms;
+        let constant = constant.wrapping_add(expr.constant);
+        let mut writer = Writer { evaluator: self, text, nesting: 0 };
+        writer.constant(constant, 0);
+        writer.text
+    }
+
+    /// Shows each phi as a start and a step per trip where that is what it is, or else by its name.
+    fn with_counters(&mut self, expr: Expr) -> Expr {
+        if !self.algebra.traits(expr).is_variant {
+            return expr;
+        }
+        let mut sum = Expr::constant(expr.constant);
+        for term in self.algebra.terms(expr).iter() {
+            let product = term.factors().fold(Expr::constant(term.coefficient), |product, atom| {
+                let factor = match self.algebra.atom(atom) {
+                    Atom::Drift(phi) => self.drift_in_words(phi, atom),
+                    Atom::Stagger { .. } => Expr::ZERO,
+                    _ => self.algebra.of_atom(atom),
+                };
+                self.algebra.multiply(product, factor, 64)
+            });
+            sum = self.algebra.add(sum, product, 64);
+        }
+        sum
+    }
+
+    fn drift_in_words(&mut self, phi: ValueId, drift: AtomId) -> Expr {
+        let header = self.ssa.block(phi);
+        if let Some(id) = self.function.loops().headed_by(header)
+            && let Some(step) = self.step(phi).filter(|&step| !self.algebra.traits(step).is_variant)
+        {
+            let trips = self.algebra.symbol(Atom::Trips(id), Traits::symbolic(Uniformity::Warp));
+            return self.algebra.multiply(step, trips, 64);
+        }
+        let (value, named, drift) =
+            (self.value_in(header, phi), self.opaque(phi), self.algebra.of_atom(drift));
+        let start = self.algebra.subtract(value, drift, 64);
+        // The start may hold the drifts of outer loops, which the caller rewrites as it does here.
+        let start = self.nested(|this| this.with_counters(start)).unwrap_or(start);
+        self.algebra.subtract(named, start, 64)
+    }
+}
+
+impl FunctionAnalysis<'_> {
+    /// A variable's name in the source, as far as the mangled one shows it.
+    pub fn source_name(&self, id: VarId) -> String {
+        let name = demangle(&self.module.variables[id].name);
+        clip(name.rsplit("::").next().unwrap_or(&name)).into_owned()
+    }
+}
+
+struct Writer<'a, 'b> {
+    evaluator: &'a mut Evaluator<'b>,
+    text: String,
+    nesting: usize,
+}
+
+impl Writer<'_, '_> {
+    fn put(&mut self, text: impl std::fmt::Display) {
+        let _ = write!(self.text, "{text}");
+    }
+
+    /// Returns the constant that is still to be written.
+    fn terms(&mut self, expr: Expr) -> i64 {
+        let expr = self.evaluator.with_counters(expr);
+        let terms = self.evaluator.algebra.terms(expr);
+        let (bases, offsets): (Terms, Terms) =
+            terms.iter().copied().partition(|&term| self.nesting == 0 && self.is_base(term));
+        let start = self.text.len();
+        self.sum(bases, start);
+        let divisor =
+            offsets.iter().fold(0, |divisor, term| gcd(divisor, term.coefficient.unsigned_abs()));
+        if let Ok(divisor @ 2..) = i64::try_from(divisor)
+            && offsets.len() > 1
+        {
+            self.sign(1, start);
+            self.put(format_args!("{divisor}*"));
+            self.bracketed(
+                offsets
+                    .iter()
+                    .map(|term| term.with_coefficient(term.coefficient / divisor))
+                    .collect(),
+            );
+        } else {
+            self.sum(offsets, start);
+        }
+        expr.constant
+    }
+
+    fn constant(&mut self, constant: i64, start: usize) {
+        if constant != 0 || self.text.len() == start {
+            self.sign(constant, start);
+            self.put(constant.unsigned_abs());
+        }
+    }
+
+    fn is_base(&self, term: Term) -> bool {
+        let atom = term.sole_factor().map(|atom| self.evaluator.algebra.atom(atom));
+        term.coefficient == 1
+            && matches!(
+                atom,
+                Some(
+                    Atom::Symbol(_)
+                        | Atom::Parameter { .. }
+                        | Atom::Load { .. }
+                        | Atom::Opaque(_)
+                        | Atom::Apply(IntOp { kind: IntKind::Selp, .. }, _)
+                )
+            )
+    }
+
+    fn sign(&mut self, number: i64, start: usize) {
+        self.put(match (self.text.len() == start, number < 0) {
+            (true, false) => "",
+            (true, true) => "-",
+            (false, false) => " + ",
+            (false, true) => " - ",
+        });
+    }
+
+    fn bracketed(&mut self, terms: Terms) {
+        self.put('(');
+        self.sum(terms, self.text.len());
+        self.put(')');
+    }
+
+    /// Larger steps come first, and a size that several terms share is written once.
+    fn sum(&mut self, mut terms: Terms, start: usize) {
+        terms.sort_by_key(|term| {
+            (
+                term.coefficient < 0,
+                Reverse((term.factors().count(), term.coefficient.unsigned_abs())),
+            )
+        });
+        while let Some(&first) = terms.first() {
+            if self.text.len() > MOST_BYTES {
+                self.sign(1, start);
+                return self.put('…');
+            }
+            let without = |term: &Term, atom| {
+                let position = term.factors().position(|factor| factor == atom)?;
+                let others = term.factors().enumerate().filter(|&(index, _)| index != position);
+                Term::new(term.coefficient, others.map(|(_, factor)| factor))
+                    .filter(|_| term.sole_factor().is_none())
+            };
+            let shares =
+                |&atom: &AtomId| terms.iter().filter_map(|term| without(term, atom)).count();
+            match first
+                .factors()
+                .filter(|atom| without(&first, *atom).is_some())
+                .max_by_key(shares)
+                .filter(|atom| shares(atom) > 1)
+            {
+                Some(shared) => {
+                    self.sign(1, start);
+                    self.bracketed(terms.iter().filter_map(|term| without(term, shared)).collect());
+                    self.put('*');
+                    self.atom(shared, true);
+                    terms.retain(|term| without(term, shared).is_none());
+                }
+                None => self.term(terms.remove(0), start, terms.is_empty()),
+            }
+        }
+    }
+
+    fn term(&mut self, term: Term, start: usize, is_last: bool) {
+        let is_alone = is_last
+            && self.text.len() == start
+            && self.nesting == 0
+            && term.coefficient == 1
+            && term.sole_factor().is_some();
+        self.sign(term.coefficient, start);
+        if term.coefficient.unsigned_abs() != 1 {
+            self.put(format_args!("{}*", term.coefficient.unsigned_abs()));
+        }
+        let mut factors: smallvec::SmallVec<[AtomId; 4]> = term.factors().collect();
+        factors.sort_by_key(|&atom| Reverse(self.evaluator.algebra.atom_traits(atom).level));
+        for (position, atom) in factors.into_iter().enumerate() {
+            self.put(if position == 0 { "" } else { "*" });
+            self.atom(atom, !is_alone);
+        }
+    }
+
+    fn atom(&mut self, atom: AtomId, needs_brackets: bool) {
+        let function = self.evaluator.function;
+        match self.evaluator.algebra.atom(atom) {
+            Atom::Special(register, axis) => self.special(register, axis),
+            Atom::Symbol(id) => self.put(function.source_name(id)),
+            Atom::Parameter { position, offset, .. } => self.parameter(position, offset),
+            Atom::Load { value, .. }
+            | Atom::Opaque(value)
+            | Atom::Drift(value)
+            | Atom::Stagger { value, .. } => {
+                self.put(clip(
+                    &function.body.registers[self.evaluator.ssa.register(value)]
+                        .name(function.text()),
+                ));
+            }
+            Atom::Trips(id) => {
+                self.put(COUNTERS.get(function.loops()[id].depth as usize - 1).unwrap_or(&"n"))
+            }
+            Atom::Path(..) => self.put('…'),
+            _ if self.nesting >= MOST_NESTING || self.text.len() > MOST_BYTES => self.put('…'),
+            Atom::Group(inner) => self.operand(inner),
+            Atom::Apply(op, sources) => self.operation(op, sources, needs_brackets),
+        }
+    }
+
+    fn special(&mut self, register: SpecialRegister, axis: Option<Axis>) {
+        let axis = axis.map_or("", |axis| [".x", ".y", ".z", ".w"][axis as usize]);
+        let name = format!("{register:?}").replace(['(', ')'], "").to_lowercase();
+        self.put(format_args!("{name}{axis}"));
+    }
+
+    /// Compilers put the function's name before each parameter's, which says nothing here.
+    fn parameter(&mut self, position: u32, offset: i64) {
+        let function = self.evaluator.function;
+        let Some(parameter) = function.function.signature.parameters.get(position as usize) else {
+            return self.put('?');
+        };
+        let name = parameter.span.text(function.text());
+        let short =
+            name.strip_prefix(&*function.function.name).and_then(|rest| rest.strip_prefix('_'));
+        let name = clip(short.filter(|short| short.starts_with("param")).unwrap_or(name));
+        if parameter.is_array || offset != 0 {
+            self.put(format_args!("[{name}+{offset}]"))
+        } else {
+            self.put(name)
+        }
+    }
+
+    /// One source of an operator, in brackets unless it is a single word.
+    fn operand(&mut self, source: Expr) {
+        let is_single = source.as_constant().is_some() || {
+            let shown = self.evaluator.with_counters(source);
+            self.evaluator.algebra.as_atom(shown).is_some()
+        };
+        self.put(if is_single { "" } else { "(" });
+        self.argument(source);
+        self.put(if is_single { "" } else { ")" });
+    }
+
+    fn argument(&mut self, source: Expr) {
+        self.nesting += 1;
+        let start = self.text.len();
+        let constant = self.terms(source);
+        self.constant(constant, start);
+        self.nesting -= 1;
+    }
+
+    fn operation(&mut self, op: IntOp, sources: [Expr; 4], needs_brackets: bool) {
+        let (open, close) = if needs_brackets { ("(", ")") } else { ("", "") };
+        match notation(op) {
+            Notation::Infix(symbol) => {
+                self.put(open);
+                self.operand(sources[0]);
+                self.put(format_args!(" {symbol} "));
+                self.operand(sources[1]);
+                self.put(close);
+            }
+            Notation::Choice => {
+                for (before, source) in [(open, 2), (" ? ", 0), (" : ", 1)] {
+                    self.put(before);
+                    self.argument(sources[source]);
+                }
+                self.put(close);
+            }
+            Notation::Call(name, arity) => {
+                self.put(name);
+                for (position, &source) in sources.iter().take(arity).enumerate() {
+                    self.put(if position == 0 { "(" } else { ", " });
+                    self.argument(source);
+                }
+                self.put(')');
+            }
+        }
+    }
+}
+
+enum Notation {
+    Infix(&'static str),
+    Choice,
+    Call(&'static str, usize),
+}
+
+fn notation(op: IntOp) -> Notation {
+    use IntKind::*;
+    use Notation::{Call, Choice, Infix};
+    match op.kind {
+        Add => Infix("+"),
+        Sub => Infix("-"),
+        Mul { .. } | Mul24 { .. } => Infix("*"),
+        Div => Infix("/"),
+        Rem => Infix("%"),
+        And => Infix("&"),
+        Or => Infix("|"),
+        Xor => Infix("^"),
+        Shl => Infix("<<"),
+        Shr => Infix(">>"),
+        Compare { with: Some(_), .. } => Call("setp", 3),
+        Compare { relation, .. } => Infix(match relation {
+            Relation::Eq => "==",
+            Relation::Ne => "!=",
+            Relation::Lt => "<",
+            Relation::Le => "<=",
+            Relation::Gt => ">",
+            Relation::Ge => ">=",
+        }),
+        Selp => Choice,
+        Mov => Call("", 1),
+        Cvt { signed_result, .. } => {
+            let (bits, signed) = if op.result_bits <= op.bits {
+                (op.result_bits, signed_result)
+            } else {
+                (op.bits, op.signed)
+            };
+            let names =
+                if signed { ["s8", "s16", "s32", "s64"] } else { ["u8", "u16", "u32", "u64"] };
+            Call(names[(bits / 8).max(1).ilog2() as usize], 1)
+        }
+        Neg => Call("-", 1),
+        Not | Cnot => Call("!", 1),
+        Abs => Call("abs", 1),
+        MulHi { add: false } => Call("mulhi", 2),
+        MulHi { add: true } => Call("madhi", 3),
+        Sad => Call("sad", 3),
+        Min => Call("min", 2),
+        Max => Call("max", 2),
+        Lop3 => Call("lop3", 4),
+        Shf { .. } => Call("shf", 3),
+        Bfe => Call("bfe", 3),
+        Bfi => Call("bfi", 4),
+        Prmt => Call("prmt", 3),
+        Brev => Call("brev", 1),
+        Popc => Call("popc", 1),
+        Clz => Call("clz", 1),
+        Bfind { .. } => Call("bfind", 1),
+    }
+}
+
+fn gcd(mut a: u64, mut b: u64) -> u64 {
+    while b != 0 {
+        (a, b) = (b, a % b);
+    }
+    a
+}
