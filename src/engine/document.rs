@@ -29,7 +29,13 @@ impl Document {
     pub fn read(bytes: Vec<u8>) -> Self {
         let Decoded { text, refusal, .. } = match syntax::decode(bytes) {
             Ok(decoded) => decoded,
-            Err(error) => return Self { source: Source::new(String::new()), units: Vec::new(), diagnostics: vec![*error] },
+            Err(error) => {
+                return Self {
+                    source: Source::new(String::new()),
+                    units: Vec::new(),
+                    diagnostics: vec![*error],
+                };
+            }
         };
         let parse = || syntax::parse_file_with(&text, |parsed| Unit::check(parsed, &text));
         let (units, mut diagnostics) = match contained(Span::default(), "this file", parse) {

@@ -147,7 +147,8 @@ impl Reader<'_> {
         let source = &self.document.source;
         let is_code = |&line: &u32| {
             let text = source.line_span(line).text(source.text()).trim();
-            let is_comment = text.starts_with("//") || text.starts_with("/*") && text.ends_with("*/");
+            let is_comment =
+                text.starts_with("//") || text.starts_with("/*") && text.ends_with("*/");
             !(text.is_empty() || is_comment || text.split_whitespace().next() == Some(".loc"))
         };
         if self.code_line <= line {

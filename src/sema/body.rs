@@ -167,7 +167,13 @@ pub enum LabelKind {
 impl Register {
     /// Takes the place of a guard that is no register. Like a parameter, it has a value on entry.
     pub(super) fn stand_in(name: Span) -> Self {
-        Self { span: name, number: None, ty: Type::Pred, vector: 1, role: Role::Parameter(u32::MAX) }
+        Self {
+            span: name,
+            number: None,
+            ty: Type::Pred,
+            vector: 1,
+            role: Role::Parameter(u32::MAX),
+        }
     }
 
     pub(super) fn is_stand_in(&self) -> bool {

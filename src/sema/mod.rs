@@ -28,7 +28,9 @@ pub fn check(tree: Tree, text: &str) -> (Module, Vec<Diagnostic>) {
     instructions::check(&mut module, text, &mut gates, &mut findings);
     module.needs = gates.needs;
     for &offset in findings.error_offsets() {
-        if let Some(body) = module.function_at(offset).and_then(|id| module.functions[id].body.as_mut()) {
+        if let Some(body) =
+            module.function_at(offset).and_then(|id| module.functions[id].body.as_mut())
+        {
             body.has_errors = true;
         }
     }

@@ -52,13 +52,22 @@ impl<'a> Builder<'a> {
     }
 
     pub fn binary(&mut self, left: ExprId, op: BinaryOp, right: ExprId) -> ExprId {
-        self.expr(self.tree[left].span.start, self.tree[right].span.end, ExprKind::Binary(op, left, right))
+        self.expr(
+            self.tree[left].span.start,
+            self.tree[right].span.end,
+            ExprKind::Binary(op, left, right),
+        )
     }
 
     pub fn conditional(&mut self, condition: ExprId, then: ExprId, otherwise: ExprId) -> ExprId {
         let list = self.begin(condition);
         self.open_lists.extend([then, otherwise]);
-        self.enclosed(self.tree[condition].span.start, self.tree[otherwise].span.end, ExprKind::Conditional, list)
+        self.enclosed(
+            self.tree[condition].span.start,
+            self.tree[otherwise].span.end,
+            ExprKind::Conditional,
+            list,
+        )
     }
 
     pub fn parenthesized(&mut self, start: u32, end: u32, inner: ExprId) -> ExprId {
@@ -66,7 +75,13 @@ impl<'a> Builder<'a> {
         self.enclosed(start, end, ExprKind::Parentheses, list)
     }
 
-    pub fn enclosed(&mut self, start: u32, end: u32, kind: fn(ExprList) -> ExprKind, list: OpenList) -> ExprId {
+    pub fn enclosed(
+        &mut self,
+        start: u32,
+        end: u32,
+        kind: fn(ExprList) -> ExprKind,
+        list: OpenList,
+    ) -> ExprId {
         let list = self.finish(list);
         self.expr(start, end, kind(list))
     }
@@ -152,7 +167,11 @@ impl<'a> Builder<'a> {
 
     pub fn semicolon(&mut self, span: Span) {
         self.done = span.end;
-        if self.header.as_ref().is_some_and(|header| !header.is_entry || header.directives.is_empty()) {
+        if self
+            .header
+            .as_ref()
+            .is_some_and(|header| !header.is_entry || header.directives.is_empty())
+        {
             return self.end_header(Some(span));
         }
         let error = SYNTAX.at(span, "unexpected `;`").fix(span, "");
@@ -172,7 +191,9 @@ impl<'a> Builder<'a> {
     /// Whether nothing but damage precedes, so that another error here would be the same one.
     pub(super) fn follows_damage(&self) -> bool {
         let last = self.tree.items.last();
-        !self.is_in_body() && !self.is_after_header() && last.is_some_and(|item| matches!(item.kind, StatementKind::Error))
+        !self.is_in_body()
+            && !self.is_after_header()
+            && last.is_some_and(|item| matches!(item.kind, StatementKind::Error))
     }
 
     /// Drops what a failed statement left behind.
@@ -196,7 +217,8 @@ impl<'a> Builder<'a> {
     pub(super) fn into_tree(mut self) -> (Tree, Vec<Diagnostic>) {
         self.end_header(None);
         if self.is_in_body() {
-            let last = self.text[..self.done as usize].char_indices().next_back().map_or(0, |(at, _)| at);
+            let last =
+                self.text[..self.done as usize].char_indices().next_back().map_or(0, |(at, _)| at);
             self.end_unclosed_body(Span::new(last as u32, self.done), "when the module ends");
             self.tree.is_truncated = true;
         }
@@ -246,7 +268,8 @@ impl<'a> Builder<'a> {
     fn open_body(&mut self, function: Option<Box<Function>>, brace: Span) {
         let first_statement = self.tree.statements.len() as u32;
         let is_damaged = function.as_ref().is_none_or(|function| function.header_is_damaged);
-        self.body = Some(OpenBody { function, brace, first_statement, nested_scopes: 0, is_damaged });
+        self.body =
+            Some(OpenBody { function, brace, first_statement, nested_scopes: 0, is_damaged });
     }
 
     /// Ends an open header as a prototype, whose `;` is optional.
@@ -281,7 +304,10 @@ impl<'a> Builder<'a> {
         };
         let statements = body.first_statement..self.tree.statements.len() as u32;
         function.body = Some(Body { span, statements, is_damaged: body.is_damaged });
-        self.push(Statement { span: function.header.to(span), kind: StatementKind::Function(function) });
+        self.push(Statement {
+            span: function.header.to(span),
+            kind: StatementKind::Function(function),
+        });
     }
 }
 

@@ -16,7 +16,8 @@ pub(super) struct Section {
 
 /// The sections of a dump, or `None` if the text has no banner.
 pub(super) fn split_dump(text: &str, diagnostics: &mut Vec<Diagnostic>) -> Option<Vec<Section>> {
-    let banners: Vec<usize> = memmem::find_iter(text.as_bytes(), "Fatbin ").filter(|&at| is_banner(text, at)).collect();
+    let banners: Vec<usize> =
+        memmem::find_iter(text.as_bytes(), "Fatbin ").filter(|&at| is_banner(text, at)).collect();
     let preamble = Span::of(0..*banners.first()?);
     let ends = banners[1..].iter().copied().chain([text.len()]);
     let mut sections = Vec::new();
@@ -29,8 +30,12 @@ pub(super) fn split_dump(text: &str, diagnostics: &mut Vec<Diagnostic>) -> Optio
         }
     }
     if sections.is_empty() {
-        let error = NOT_PTX.at(Span::of(banners[0]..banners[0] + "Fatbin".len()), "this dump holds machine code only, and no PTX");
-        diagnostics.push(error.help("nvcc embeds PTX with `-gencode arch=compute_NN,code=compute_NN`"));
+        let error = NOT_PTX.at(
+            Span::of(banners[0]..banners[0] + "Fatbin".len()),
+            "this dump holds machine code only, and no PTX",
+        );
+        diagnostics
+            .push(error.help("nvcc embeds PTX with `-gencode arch=compute_NN,code=compute_NN`"));
     }
     Some(sections)
 }
@@ -49,15 +54,27 @@ fn below_banner(text: &str, whole: Span) -> Section {
     let (banner, code) = whole.text(text).split_at(banner);
     // In an archive's dump, the name of the next member comes before its banner.
     let is_trailer = |line: &&str| line.trim().is_empty() || line.starts_with("member ");
-    let trailer: usize = code.split_inclusive('\n').rev().take_while(is_trailer).map(str::len).sum();
+    let trailer: usize =
+        code.split_inclusive('\n').rev().take_while(is_trailer).map(str::len).sum();
     let maxrregcount = banner.split_once("maxrregcount").and_then(|(_, rest)| {
-        rest.trim_start_matches([' ', '=']).split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+        rest.trim_start_matches([' ', '='])
+            .split(|c: char| !c.is_ascii_digit())
+            .next()?
+            .parse()
+            .ok()
     });
-    Section { span: Span::new(whole.start + banner.len() as u32, whole.end - trailer as u32), maxrregcount }
+    Section {
+        span: Span::new(whole.start + banner.len() as u32, whole.end - trailer as u32),
+        maxrregcount,
+    }
 }
 
 /// ptxas stops at the first NUL. Modules after one are C strings saved in a row, and are read too.
-pub(super) fn split_at_nuls(text: &str, section: Section, diagnostics: &mut Vec<Diagnostic>) -> Vec<Section> {
+pub(super) fn split_at_nuls(
+    text: &str,
+    section: Section,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<Section> {
     let mut parts = Vec::new();
     let mut start = section.span.start;
     let mut unread = None;
@@ -72,7 +89,8 @@ pub(super) fn split_at_nuls(text: &str, section: Section, diagnostics: &mut Vec<
         start = span.end + 1;
     }
     diagnostics.extend(unread.map(|nul| {
-        let warning = ENCODING.at(nul, "ptxas stops reading at this NUL byte, and ignores the text after it");
+        let warning =
+            ENCODING.at(nul, "ptxas stops reading at this NUL byte, and ignores the text after it");
         warning.severity(crate::diagnostic::Severity::Warning)
     }));
     parts

@@ -42,7 +42,10 @@ pub fn decode(bytes: Vec<u8>) -> Result<Decoded, Box<Diagnostic>> {
     }
     let (text, encoding) = match String::from_utf8(bytes) {
         Ok(text) => (text, UTF_8),
-        Err(error) => (WINDOWS_1252.decode_without_bom_handling(error.as_bytes()).0.into_owned(), WINDOWS_1252),
+        Err(error) => (
+            WINDOWS_1252.decode_without_bom_handling(error.as_bytes()).0.into_owned(),
+            WINDOWS_1252,
+        ),
     };
     Ok(Decoded { text, encoding, refusal: None })
 }

@@ -32,18 +32,25 @@ pub fn parse_file(text: &str) -> ParsedFile {
 
 /// Hands each module to `consume` as soon as it is parsed, so that a dump's trees need not all be
 /// in memory at once.
-pub fn parse_file_with<T: Send>(text: &str, consume: impl Fn(ParsedModule) -> T + Sync) -> ParsedFile<T> {
+pub fn parse_file_with<T: Send>(
+    text: &str,
+    consume: impl Fn(ParsedModule) -> T + Sync,
+) -> ParsedFile<T> {
     let mut diagnostics = Vec::new();
-    let sections = split_dump(text, &mut diagnostics).unwrap_or_else(|| match recognize_text(text) {
-        Some(error) => {
-            diagnostics.push(error);
-            Vec::new()
-        }
-        None => vec![Section { span: Span::of(0..text.len()), maxrregcount: None }],
-    });
-    let sections: Vec<Section> =
-        sections.into_iter().flat_map(|section| split_at_nuls(text, section, &mut diagnostics)).collect();
-    let parsed: Vec<_> = sections.into_par_iter().map(|section| parse_section(text, section, &consume)).collect();
+    let sections =
+        split_dump(text, &mut diagnostics).unwrap_or_else(|| match recognize_text(text) {
+            Some(error) => {
+                diagnostics.push(error);
+                Vec::new()
+            }
+            None => vec![Section { span: Span::of(0..text.len()), maxrregcount: None }],
+        });
+    let sections: Vec<Section> = sections
+        .into_iter()
+        .flat_map(|section| split_at_nuls(text, section, &mut diagnostics))
+        .collect();
+    let parsed: Vec<_> =
+        sections.into_par_iter().map(|section| parse_section(text, section, &consume)).collect();
     let mut modules = Vec::new();
     for (section_modules, error) in parsed {
         modules.extend(section_modules);
@@ -52,7 +59,11 @@ pub fn parse_file_with<T: Send>(text: &str, consume: impl Fn(ParsedModule) -> T 
     ParsedFile { modules, diagnostics }
 }
 
-fn parse_section<T>(text: &str, section: Section, consume: impl Fn(ParsedModule) -> T) -> (Vec<T>, Option<Diagnostic>) {
+fn parse_section<T>(
+    text: &str,
+    section: Section,
+    consume: impl Fn(ParsedModule) -> T,
+) -> (Vec<T>, Option<Diagnostic>) {
     let (mut modules, mut second_header) = (Vec::new(), None);
     let mut rest = section.span;
     loop {
@@ -62,11 +73,15 @@ fn parse_section<T>(text: &str, section: Section, consume: impl Fn(ParsedModule)
         if rest.start == rest.end {
             break;
         }
-        second_header = second_header.or(Some(Span::new(rest.start, rest.start + ".version".len() as u32)));
+        second_header =
+            second_header.or(Some(Span::new(rest.start, rest.start + ".version".len() as u32)));
     }
     let error = second_header.map(|header| {
-        let error = SEVERAL_MODULES.at(header, "another module starts here, and ptxas takes one per file");
-        error.help("give each its own file; all of them were checked").repeats(modules.len() as u32 - 2)
+        let error =
+            SEVERAL_MODULES.at(header, "another module starts here, and ptxas takes one per file");
+        error
+            .help("give each its own file; all of them were checked")
+            .repeats(modules.len() as u32 - 2)
     });
     (modules, error)
 }

@@ -64,7 +64,10 @@ pub enum Token {
     #[regex(r"\.(reg|const|global|local|param|shared|tex)", priority = 20)]
     Space,
     #[regex(r"\.(maxnreg|maxntid|reqntid|minnctapersm|maxnctapersm|noreturn)", priority = 20)]
-    #[regex(r"\.(reqnctapercluster|explicitcluster|maxclusterrank|blocksareclusters)", priority = 20)]
+    #[regex(
+        r"\.(reqnctapercluster|explicitcluster|maxclusterrank|blocksareclusters)",
+        priority = 20
+    )]
     #[regex(r"\.(abi_preserve|abi_preserve_control)", priority = 20)]
     Tuning,
     #[token("function_name")]

@@ -10,10 +10,39 @@ use crate::wording::{clip, list, nearest};
 
 /// The dot words that can start a statement, for suggestions.
 pub const DIRECTIVES: &[&str] = &[
-    ".version", ".target", ".address_size", ".file", ".loc", ".pragma", ".section", ".alias", ".entry", ".func",
-    ".align", ".attribute", ".callprototype", ".calltargets", ".branchtargets", ".extern", ".visible", ".weak",
-    ".common", ".reg", ".const", ".global", ".local", ".param", ".shared", ".maxnreg", ".maxntid", ".reqntid",
-    ".minnctapersm", ".noreturn", ".reqnctapercluster", ".explicitcluster", ".maxclusterrank",
+    ".version",
+    ".target",
+    ".address_size",
+    ".file",
+    ".loc",
+    ".pragma",
+    ".section",
+    ".alias",
+    ".entry",
+    ".func",
+    ".align",
+    ".attribute",
+    ".callprototype",
+    ".calltargets",
+    ".branchtargets",
+    ".extern",
+    ".visible",
+    ".weak",
+    ".common",
+    ".reg",
+    ".const",
+    ".global",
+    ".local",
+    ".param",
+    ".shared",
+    ".maxnreg",
+    ".maxntid",
+    ".reqntid",
+    ".minnctapersm",
+    ".noreturn",
+    ".reqnctapercluster",
+    ".explicitcluster",
+    ".maxclusterrank",
 ];
 
 impl Failure<'_> {
@@ -26,7 +55,8 @@ impl Failure<'_> {
     pub fn explain(&self, is_in_body: bool) -> Diagnostic {
         let Some((token, span)) = self.found else {
             let last = self.read.map(|[_, (_, last)]| last).unwrap_or_default();
-            return SYNTAX.at(last, format!("the module ends in the middle of {}", self.construct()));
+            return SYNTAX
+                .at(last, format!("the module ends in the middle of {}", self.construct()));
         };
         (self.unknown_directive())
             .or_else(|| self.malformed_token(token, span))
@@ -37,12 +67,18 @@ impl Failure<'_> {
 
     fn unknown_directive(&self) -> Option<Diagnostic> {
         let [(first_token, first), _] = self.read?;
-        let (token, word) = if first_token == Token::Linkage { self.following(first).next()? } else { (first_token, first) };
+        let (token, word) = if first_token == Token::Linkage {
+            self.following(first).next()?
+        } else {
+            (first_token, first)
+        };
         let text = word.text(self.text);
-        (token == Token::DotWord && Type::parse(text).is_none() && !text.starts_with(".v") || text.starts_with(".ve") && token == Token::DotWord).then(|| {
-            let error = SYNTAX.at(word, format!("unknown directive `{}`", clip(text)));
-            error.suggest(word, nearest(text, DIRECTIVES).copied())
-        })
+        (token == Token::DotWord && Type::parse(text).is_none() && !text.starts_with(".v")
+            || text.starts_with(".ve") && token == Token::DotWord)
+            .then(|| {
+                let error = SYNTAX.at(word, format!("unknown directive `{}`", clip(text)));
+                error.suggest(word, nearest(text, DIRECTIVES).copied())
+            })
     }
 
     fn malformed_token(&self, token: Token, span: Span) -> Option<Diagnostic> {
@@ -58,8 +94,19 @@ impl Failure<'_> {
             Token::UnclosedString => Some(SYNTAX.at(span, "this string is not closed on its line")),
             Token::Stray if self.read.is_some() => {
                 let character = text.chars().next()?;
-                let error = SYNTAX.at(span, format!("unexpected character `{}` in {}", character.escape_debug(), self.construct()));
-                Some(if character.is_ascii() { error } else { error.label(format!("U+{:04X} is not ASCII", u32::from(character))) })
+                let error = SYNTAX.at(
+                    span,
+                    format!(
+                        "unexpected character `{}` in {}",
+                        character.escape_debug(),
+                        self.construct()
+                    ),
+                );
+                Some(if character.is_ascii() {
+                    error
+                } else {
+                    error.label(format!("U+{:04X} is not ASCII", u32::from(character)))
+                })
             }
             _ => None,
         }
@@ -70,23 +117,30 @@ impl Failure<'_> {
         let last = self.read.map(|[_, last]| last);
         Some(match (last, token) {
             (Some((Token::DottedName, name)), Token::Colon) => dotted_name(name, self.text),
-            (Some(_), Token::DottedName) if self.expects("name") && !text.starts_with('%') => dotted_name(span, self.text),
+            (Some(_), Token::DottedName) if self.expects("name") && !text.starts_with('%') => {
+                dotted_name(span, self.text)
+            }
             (Some((Token::Name, _)), Token::Minus) if self.expects("+") => {
                 let error = SYNTAX.at(span, "an offset cannot be subtracted");
                 error.help("add a negative constant, as in `[%rd1+-4]`").fix(span, "+-")
             }
             (Some((Token::Plus, _)), Token::Name | Token::DottedName) => {
-                let error = SYNTAX.at(span, format!("only a constant can be added here, and `{text}` is not one"));
-                error.help("write the name first and the constant after it, or compute the sum with `add`")
+                let error = SYNTAX.at(
+                    span,
+                    format!("only a constant can be added here, and `{text}` is not one"),
+                );
+                error.help(
+                    "write the name first and the constant after it, or compute the sum with `add`",
+                )
             }
             (Some(_), Token::FunctionName | Token::InlinedAt | Token::Integer)
                 if self.expects("name") && text.starts_with(char::is_alphabetic) =>
             {
                 SYNTAX.at(span, format!("`{text}` is reserved, and cannot be a name"))
             }
-            (None, Token::CallPrototype | Token::CallTargets | Token::BranchTargets) => {
-                SYNTAX.at(span, format!("`{text}` needs a label")).help(format!("write `name: {text} …`"))
-            }
+            (None, Token::CallPrototype | Token::CallTargets | Token::BranchTargets) => SYNTAX
+                .at(span, format!("`{text}` needs a label"))
+                .help(format!("write `name: {text} …`")),
             _ => return None,
         })
     }
@@ -96,29 +150,43 @@ impl Failure<'_> {
         if is_in_body || first.starts_with_dot() {
             return None;
         }
-        Some(if token == Token::CloseParen && matches!(self.following(span).next(), Some((Token::OpenBrace, _))) {
-            let error = SYNTAX.at(span, "the header of this function is missing, up to its `)`");
-            error.help("a function starts with `.entry name(…)` or `.func name(…)`")
-        } else {
-            let error = SYNTAX.at(self.damage(false), "stray text outside any function");
-            error.help("remove it, or make it a `//` comment")
-        })
+        Some(
+            if token == Token::CloseParen
+                && matches!(self.following(span).next(), Some((Token::OpenBrace, _)))
+            {
+                let error =
+                    SYNTAX.at(span, "the header of this function is missing, up to its `)`");
+                error.help("a function starts with `.entry name(…)` or `.func name(…)`")
+            } else {
+                let error = SYNTAX.at(self.damage(false), "stray text outside any function");
+                error.help("remove it, or make it a `//` comment")
+            },
+        )
     }
 
     fn unexpected(&self, span: Span) -> Diagnostic {
         let found = clip(span.text(self.text));
         let Some([_, (_, last)]) = self.read else {
-            return SYNTAX.at(span, format!("expected an instruction, a label or a declaration, found `{found}`"));
+            return SYNTAX.at(
+                span,
+                format!("expected an instruction, a label or a declaration, found `{found}`"),
+            );
         };
         let after = clip(last.text(self.text));
-        let error = SYNTAX.at(span, format!("expected {} after `{after}`, found `{found}`", self.wanted()));
-        if self.starts_line(last, span) { error.related(last, format!("{} is unfinished", self.construct())) } else { error }
+        let error =
+            SYNTAX.at(span, format!("expected {} after `{after}`, found `{found}`", self.wanted()));
+        if self.starts_line(last, span) {
+            error.related(last, format!("{} is unfinished", self.construct()))
+        } else {
+            error
+        }
     }
 
     /// The few things worth naming among those that could have come.
     fn wanted(&self) -> String {
         let is_instruction = self.construct() == "an instruction";
-        let closers = [",", ")", "]", "}", ">", ":", ";"].into_iter().filter(|&closer| self.expects(closer));
+        let closers =
+            [",", ")", "]", "}", ">", ":", ";"].into_iter().filter(|&closer| self.expects(closer));
         let mut closers: Vec<String> = closers.map(|closer| format!("`{closer}`")).collect();
         if self.expects("<<") {
             closers.retain(|closer| closer != "`>`");
@@ -132,11 +200,15 @@ impl Failure<'_> {
             (false, false, true) => "a version such as `5.0`",
             _ if self.expects("string") => "a quoted string",
             _ if self.expects(".entry") && !is_instruction => "`.entry`, `.func` or a state space",
-            _ if self.expects("space") && !is_instruction => "a declaration such as `.param .u32 name`",
+            _ if self.expects("space") && !is_instruction => {
+                "a declaration such as `.param .u32 name`"
+            }
             _ if !closers.is_empty() => return list(closers, "or"),
             _ if self.expects("dot word") => "a word that starts with a dot",
             _ => {
-                let others = ["(", "{", "=", "function_name", "inlined_at"].into_iter().filter(|&other| self.expects(other));
+                let others = ["(", "{", "=", "function_name", "inlined_at"]
+                    .into_iter()
+                    .filter(|&other| self.expects(other));
                 return list(others.map(|other| format!("`{other}`")), "or");
             }
         };
@@ -147,7 +219,9 @@ impl Failure<'_> {
         match self.read.map(|[(first, _), _]| first) {
             Some(Token::Name | Token::DottedName | Token::At) => "an instruction",
             _ if self.damaged_header().is_some() => "a function header",
-            Some(Token::Linkage | Token::Space | Token::Align | Token::Attribute | Token::DotWord) => "a declaration",
+            Some(
+                Token::Linkage | Token::Space | Token::Align | Token::Attribute | Token::DotWord,
+            ) => "a declaration",
             Some(Token::Section) => "a debug section",
             _ => "a directive",
         }
@@ -156,7 +230,8 @@ impl Failure<'_> {
 
 fn dotted_name(span: Span, text: &str) -> Diagnostic {
     let name = span.text(text);
-    let error = SYNTAX.at(span, format!("the name `{}` holds a dot, which PTX names cannot", clip(name)));
+    let error =
+        SYNTAX.at(span, format!("the name `{}` holds a dot, which PTX names cannot", clip(name)));
     error.help("use `_` or `$` instead").fix(span, name.replace('.', "$"))
 }
 
@@ -166,7 +241,9 @@ fn number_hint(text: &str) -> Option<&'static str> {
         [b'0', b'd' | b'D', ..] => "`0d` takes exactly 16 hexadecimal digits",
         [.., b'u' | b'l' | b'L'] => "the only integer suffix is a capital `U`",
         [.., b'f' | b'F'] if text.contains('.') => "floating-point literals take no suffix",
-        [b'0', digits @ ..] if digits.iter().all(u8::is_ascii_digit) => "a leading 0 makes a number octal",
+        [b'0', digits @ ..] if digits.iter().all(u8::is_ascii_digit) => {
+            "a leading 0 makes a number octal"
+        }
         _ => return None,
     })
 }

@@ -26,7 +26,8 @@ struct Parser<'a> {
 
 /// Parses the module at the start of `span`. Its tree's span ends where a second module starts.
 pub(super) fn parse_module(text: &str, span: Span) -> (Tree, Vec<Diagnostic>) {
-    let mut parser = Parser { text, builder: Builder::new(text, span), end: span.end, oddities: Vec::new() };
+    let mut parser =
+        Parser { text, builder: Builder::new(text, span), end: span.end, oddities: Vec::new() };
     parser.skip_text_before_header();
     while let Err(failure) = parser.run(parser.end, None) {
         parser.recover(failure);
@@ -52,7 +53,10 @@ impl<'a> Parser<'a> {
                 match token {
                     Token::Comment if span.end < end => {}
                     Token::Comment | Token::Preprocessor => oddities.push(span),
-                    Token::Version if std::mem::replace(&mut has_header, true) && starts_module(lexer.clone().significant()) => {
+                    Token::Version
+                        if std::mem::replace(&mut has_header, true)
+                            && starts_module(lexer.clone().significant()) =>
+                    {
                         next_module = Some(span.start);
                         return None;
                     }
@@ -68,10 +72,17 @@ impl<'a> Parser<'a> {
                 (Some((token, Span::new(start, end))), expected)
             }
             Err(ParseError::UnrecognizedEof { expected, .. }) => (None, expected),
-            Err(ParseError::ExtraToken { .. } | ParseError::InvalidToken { .. }) => (None, Vec::new()),
+            Err(ParseError::ExtraToken { .. } | ParseError::InvalidToken { .. }) => {
+                (None, Vec::new())
+            }
         };
         self.builder.abandon_statement();
-        Err(Failure::new(text, Span::new(self.builder.done.min(self.end), self.end), found, expected))
+        Err(Failure::new(
+            text,
+            Span::new(self.builder.done.min(self.end), self.end),
+            found,
+            expected,
+        ))
     }
 
     fn has_header(&self) -> bool {
@@ -91,7 +102,9 @@ impl<'a> Parser<'a> {
         for (token, span) in ahead {
             if token == Token::Version {
                 let error = SYNTAX.at(first.to(last), "stray text before the `.version` directive");
-                self.builder.errors.push(error.help("a module starts with `.version`: remove this, or make it a `//` comment"));
+                self.builder.errors.push(error.help(
+                    "a module starts with `.version`: remove this, or make it a `//` comment",
+                ));
                 return self.builder.skipped(first.to(last));
             }
             last = span;
@@ -140,7 +153,8 @@ impl<'a> Parser<'a> {
             comment.text(self.text).strip_prefix("/*").is_some_and(|rest| !rest.ends_with("*/"))
         };
         if let Some(comment) = comments.iter().find(is_unclosed) {
-            let error = SYNTAX.at(Span::new(comment.start, comment.start + 2), "this comment is never closed");
+            let error = SYNTAX
+                .at(Span::new(comment.start, comment.start + 2), "this comment is never closed");
             self.builder.errors.push(error.help("end it with `*/`"));
             self.builder.tree.is_truncated = true;
         }

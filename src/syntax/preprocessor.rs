@@ -6,10 +6,17 @@ use super::tree::{LineMarker, Tree};
 use crate::diagnostic::Diagnostic;
 use crate::span::Span;
 
-const DIRECTIVES: [&str; 11] =
-    ["include", "define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "pragma", "error"];
+const DIRECTIVES: [&str; 11] = [
+    "include", "define", "undef", "if", "ifdef", "ifndef", "elif", "else", "endif", "pragma",
+    "error",
+];
 
-pub(super) fn read_lines(text: &str, lines: &[Span], tree: &mut Tree, errors: &mut Vec<Diagnostic>) {
+pub(super) fn read_lines(
+    text: &str,
+    lines: &[Span],
+    tree: &mut Tree,
+    errors: &mut Vec<Diagnostic>,
+) {
     let mut directives = Vec::new();
     let mut malformed = Vec::new();
     for &line in lines {
@@ -28,14 +35,24 @@ pub(super) fn read_lines(text: &str, lines: &[Span], tree: &mut Tree, errors: &m
         }
     }
     if let [first, others @ ..] = &malformed[..] {
-        let error = SYNTAX.at(*first, "a `#` line must be a marker with a line number and a file name");
-        errors.push(error.help("write `#line 12 \"kernel.cu\"`; a comment starts with `//`").repeats(others.len() as u32));
+        let error =
+            SYNTAX.at(*first, "a `#` line must be a marker with a line number and a file name");
+        errors.push(
+            error
+                .help("write `#line 12 \"kernel.cu\"`; a comment starts with `//`")
+                .repeats(others.len() as u32),
+        );
     }
     if let [first, others @ ..] = &directives[..] {
         // With macros unexpanded, every other error may be an illusion.
         errors.clear();
         tree.needs_preprocessor = true;
-        let error = PREPROCESSOR.at(*first, format!("`{}` needs the C preprocessor, which ptxas does not run", first.text(text)));
-        errors.push(error.help("run it first: `cpp file.ptx | ptxlint -`").repeats(others.len() as u32));
+        let error = PREPROCESSOR.at(
+            *first,
+            format!("`{}` needs the C preprocessor, which ptxas does not run", first.text(text)),
+        );
+        errors.push(
+            error.help("run it first: `cpp file.ptx | ptxlint -`").repeats(others.len() as u32),
+        );
     }
 }

@@ -18,7 +18,12 @@ pub(super) struct Failure<'a> {
 }
 
 impl<'a> Failure<'a> {
-    pub fn new(text: &'a str, rest: Span, found: Option<(Token, Span)>, expected: Vec<String>) -> Self {
+    pub fn new(
+        text: &'a str,
+        rest: Span,
+        found: Option<(Token, Span)>,
+        expected: Vec<String>,
+    ) -> Self {
         let stop = found.map_or(rest.end, |(_, span)| span.start);
         let mut before = tokens(text, Span::new(rest.start, stop.max(rest.start))).significant();
         let read = before.next().map(|first| [first, before.last().unwrap_or(first)]);
@@ -53,9 +58,17 @@ impl<'a> Failure<'a> {
     }
 
     pub fn lacks_semicolon(&self) -> bool {
-        let (Some([(first, _), (_, last)]), Some((found, span))) = (self.read, self.found) else { return false };
-        let starts_next = self.starts_line(last, span) && (found == Token::Name || surely_starts_statement(found));
-        first != Token::DotWord && self.expects(";") && (starts_next || found == Token::CloseBrace && self.is_last_on_line(span) && !self.is_followed_by_more(span))
+        let (Some([(first, _), (_, last)]), Some((found, span))) = (self.read, self.found) else {
+            return false;
+        };
+        let starts_next = self.starts_line(last, span)
+            && (found == Token::Name || surely_starts_statement(found));
+        first != Token::DotWord
+            && self.expects(";")
+            && (starts_next
+                || found == Token::CloseBrace
+                    && self.is_last_on_line(span)
+                    && !self.is_followed_by_more(span))
     }
 
     fn is_last_on_line(&self, span: Span) -> bool {
@@ -71,7 +84,7 @@ impl<'a> Failure<'a> {
     }
 
     pub fn starts_line(&self, previous: Span, span: Span) -> bool {
-        Span::new(previous.end, span.start).text(self.text).contains('\n')
+        Span::new(previous.end.min(span.start), span.start).text(self.text).contains('\n')
     }
 
     fn statement(&self) -> impl Iterator<Item = (Token, Span)> + Clone + use<'a> {
@@ -94,7 +107,9 @@ impl<'a> Failure<'a> {
                 _ if first_token == Token::Section => token.is_keyword(),
                 Token::OpenBrace if is_initializer => false,
                 Token::DottedName | Token::At | Token::DotWord if !is_in_body => false,
-                Token::Name => is_in_body && self.starts_line(last, span) && self.looks_like_code(span),
+                Token::Name => {
+                    is_in_body && self.starts_line(last, span) && self.looks_like_code(span)
+                }
                 _ => self.starts_line(last, span) && surely_starts_statement(token),
             };
             if is_past_error && starts_next {
@@ -106,7 +121,11 @@ impl<'a> Failure<'a> {
                 Token::OpenBrace => depth += 1,
                 Token::CloseBrace if first_token == Token::Section => break,
                 Token::CloseBrace => depth = depth.saturating_sub(1),
-                Token::Semicolon if first_token != Token::Section && span.start >= self.error_offset() => break,
+                Token::Semicolon
+                    if first_token != Token::Section && span.start >= self.error_offset() =>
+                {
+                    break;
+                }
                 _ => {}
             }
         }
@@ -122,14 +141,18 @@ impl<'a> Failure<'a> {
     pub fn damaged_header(&self) -> Option<Function> {
         let mut statement = self.statement();
         let (_, first) = statement.clone().next()?;
-        let (keyword, mut last) = statement.by_ref().take(3).find(|(token, _)| matches!(token, Token::Entry | Token::Func))?;
+        let (keyword, mut last) = statement
+            .by_ref()
+            .take(3)
+            .find(|(token, _)| matches!(token, Token::Entry | Token::Func))?;
         if self.starts_line(first, last) && !self.starts_with_keyword() {
             return None;
         }
         let (mut name, mut depth) = (None, 0u32);
         for (token, span) in statement {
-            let ends = matches!(token, Token::OpenBrace | Token::Entry | Token::Func | Token::Linkage)
-                || token == Token::Semicolon && depth == 0;
+            let ends =
+                matches!(token, Token::OpenBrace | Token::Entry | Token::Func | Token::Linkage)
+                    || token == Token::Semicolon && depth == 0;
             if ends && span.start >= self.error_offset() {
                 break;
             }
@@ -143,11 +166,18 @@ impl<'a> Failure<'a> {
         }
         let header = first.to(last);
         let name = name.unwrap_or(Span::new(header.end, header.end));
-        Some(Function { header_is_damaged: true, ..Function::new(header, None, keyword == Token::Entry, name) })
+        Some(Function {
+            header_is_damaged: true,
+            ..Function::new(header, None, keyword == Token::Entry, name)
+        })
     }
 }
 
 /// At the start of a line, that is.
 fn surely_starts_statement(token: Token) -> bool {
-    token.starts_with_dot() || matches!(token, Token::DottedName | Token::At | Token::OpenBrace | Token::CloseBrace | Token::Dwarf)
+    token.starts_with_dot()
+        || matches!(
+            token,
+            Token::DottedName | Token::At | Token::OpenBrace | Token::CloseBrace | Token::Dwarf
+        )
 }

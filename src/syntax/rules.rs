@@ -63,7 +63,10 @@ pub static NON_ASCII: Rule = Rule {
     summary: "A comment or string holds a character outside ASCII",
     explanation: "The ptxas of CUDA 11.8 and 13.5 lets such characters pass in comments and strings. That \
         of CUDA 12.9 refuses the whole file.",
-    example: Some(Example { faulty: example!(module "// 5 µs"), repaired: example!(module "// 5 us") }),
+    example: Some(Example {
+        faulty: example!(module "// 5 µs"),
+        repaired: example!(module "// 5 us"),
+    }),
 };
 
 pub static INPUT_LIMIT: Rule = Rule {

@@ -332,7 +332,18 @@ pub enum BinaryOp {
 
 impl Function {
     pub(super) fn new(header: Span, linkage: Option<Span>, is_entry: bool, name: Span) -> Self {
-        Self { header, linkage, is_entry, attributes: Vec::new(), returns: None, name, parameters: None, directives: Vec::new(), body: None, header_is_damaged: false }
+        Self {
+            header,
+            linkage,
+            is_entry,
+            attributes: Vec::new(),
+            returns: None,
+            name,
+            parameters: None,
+            directives: Vec::new(),
+            body: None,
+            header_is_damaged: false,
+        }
     }
 }
 

@@ -81,7 +81,10 @@ impl Resolver<'_> {
         let integer = self.constant(id)?.integer();
         if integer.is_none() {
             let span = self.tree[id].span;
-            self.report(INVALID_CONSTANT.at(span, format!("expected an integer, found {}", self.quote(span))));
+            self.report(
+                INVALID_CONSTANT
+                    .at(span, format!("expected an integer, found {}", self.quote(span))),
+            );
         }
         integer
     }
@@ -89,7 +92,9 @@ impl Resolver<'_> {
     /// A literal that a directive keeps in 32 bits.
     pub(super) fn small_integer(&mut self, span: Span) -> u32 {
         u32::try_from(integer_literal(self.text(span))).unwrap_or_else(|_| {
-            self.report(INVALID_CONSTANT.at(span, format!("{} does not fit in 32 bits", self.quote(span))));
+            self.report(
+                INVALID_CONSTANT.at(span, format!("{} does not fit in 32 bits", self.quote(span))),
+            );
             u32::MAX
         })
     }
@@ -98,7 +103,9 @@ impl Resolver<'_> {
 /// An expression's nodes lie side by side in postfix order, so a value stack evaluates them.
 fn evaluate(tree: &Tree, text: &str, root: ExprId) -> Result<Constant, Box<Diagnostic>> {
     let first_child = |&id: &ExprId| match tree[id].kind {
-        ExprKind::Unary(_, first) | ExprKind::Binary(_, first, _) | ExprKind::Cast(_, first) => Some(first),
+        ExprKind::Unary(_, first) | ExprKind::Binary(_, first, _) | ExprKind::Cast(_, first) => {
+            Some(first)
+        }
         ExprKind::Conditional(list) | ExprKind::Parentheses(list) => tree[list].first().copied(),
         _ => None,
     };
@@ -108,7 +115,9 @@ fn evaluate(tree: &Tree, text: &str, root: ExprId) -> Result<Constant, Box<Diagn
         let span = tree[id].span;
         let mut pop = || values.pop().ok_or("expected a constant");
         let mut operand = || match pop()? {
-            Constant::Single(_) => Err("a `0f` literal takes no operator: change its bits, or write a decimal"),
+            Constant::Single(_) => {
+                Err("a `0f` literal takes no operator: change its bits, or write a decimal")
+            }
             value => Ok(value),
         };
         let value = match tree[id].kind {
@@ -116,7 +125,9 @@ fn evaluate(tree: &Tree, text: &str, root: ExprId) -> Result<Constant, Box<Diagn
             ExprKind::Float => float_constant(span.text(text)),
             ExprKind::Unary(op, _) => operand().and_then(|value| unary(op, value)),
             ExprKind::Binary(op, ..) => operand().and_then(|right| binary(op, operand()?, right)),
-            ExprKind::Cast(ty, _) => operand().and_then(|value| cast(tree[ty].span.text(text), value)),
+            ExprKind::Cast(ty, _) => {
+                operand().and_then(|value| cast(tree[ty].span.text(text), value))
+            }
             ExprKind::Conditional(_) => operand().and_then(|otherwise| {
                 let then = operand()?;
                 choose(operand()?, then, otherwise)
@@ -151,7 +162,9 @@ fn cast(ty: &str, value: Constant) -> Evaluation {
 }
 
 fn choose(condition: Constant, then: Constant, otherwise: Constant) -> Evaluation {
-    let (Some(condition), Some(a), Some(b)) = (condition.integer(), then.integer(), otherwise.integer()) else {
+    let (Some(condition), Some(a), Some(b)) =
+        (condition.integer(), then.integer(), otherwise.integer())
+    else {
         return Err(NEEDS_INTEGER);
     };
     Ok(converted(if condition != 0 { a } else { b }, is_unsigned(then) || is_unsigned(otherwise)))
@@ -170,7 +183,10 @@ fn binary(op: BinaryOp, left: Constant, right: Constant) -> Evaluation {
     if let (Constant::Double(a), Constant::Double(b)) = (left, right) {
         return float_binary(op, a, b);
     }
-    let (a, b) = left.integer().zip(right.integer()).ok_or("an integer and a floating-point number cannot be mixed")?;
+    let (a, b) = left
+        .integer()
+        .zip(right.integer())
+        .ok_or("an integer and a floating-point number cannot be mixed")?;
     let unsigned = is_unsigned(left) || is_unsigned(right);
     let shift = (b as u64).min(64) as u32;
     Ok(match op {

@@ -9,7 +9,9 @@ use super::rules::{INVALID_DIRECTIVE, MODULE_HEADER, UNDEFINED_NAME};
 use crate::isa::{Type, Version};
 use crate::sema::locations::{Loc, LocPosition, Marker};
 use crate::span::Span;
-use crate::syntax::tree::{self, BinaryOp, ExprId, ExprKind, Inlining, SectionEntry, SectionEntryKind, StatementKind};
+use crate::syntax::tree::{
+    self, BinaryOp, ExprId, ExprKind, Inlining, SectionEntry, SectionEntryKind, StatementKind,
+};
 
 #[derive(Default)]
 pub(super) struct DebugInfo<'a> {
@@ -31,22 +33,33 @@ impl Resolver<'_> {
     pub(super) fn file(&mut self, index: Span, path: Span, details: &[Span]) {
         match details {
             [] => {}
-            [_, _, extra, ..] => self.report(INVALID_DIRECTIVE.at(*extra, "`.file` ends with a time stamp and a size")),
+            [_, _, extra, ..] => self
+                .report(INVALID_DIRECTIVE.at(*extra, "`.file` ends with a time stamp and a size")),
             [time, ..] => self.require(*time, "a time stamp in `.file`", Version(3, 2), 0),
         }
         let number = self.small_integer(index);
         if let Some(earlier) = self.debug_info.file_indexes.insert(number, index) {
-            self.report(INVALID_DIRECTIVE.at(index, format!("file {number} is already declared")).related(earlier, "declared here"));
+            self.report(
+                INVALID_DIRECTIVE
+                    .at(index, format!("file {number} is already declared"))
+                    .related(earlier, "declared here"),
+            );
         }
         self.module.locations.files.insert(number, self.unquote(path).into());
     }
 
     fn position(&mut self, written: tree::LocPosition) -> LocPosition {
-        let [file, line, column] = [written.file, written.line, written.column].map(|number| self.small_integer(number));
+        let [file, line, column] =
+            [written.file, written.line, written.column].map(|number| self.small_integer(number));
         LocPosition { file, line, column }
     }
 
-    pub(super) fn loc(&mut self, span: Span, position: tree::LocPosition, inlining: Option<Inlining>) {
+    pub(super) fn loc(
+        &mut self,
+        span: Span,
+        position: tree::LocPosition,
+        inlining: Option<Inlining>,
+    ) {
         let position = self.position(position);
         let inlined_at = inlining.and_then(|inlining| self.call_site(inlining));
         self.module.locations.locs.push(Loc { offset: span.start, position, inlined_at });
@@ -57,11 +70,16 @@ impl Resolver<'_> {
         let position = self.position(inlining.at);
         let (info, locs) = (&mut self.debug_info, &self.module.locations.locs);
         info.function_names.push(inlining.function_name);
-        info.latest_locs.extend((info.indexed_locs..locs.len()).map(|index| (locs[index].position, index as u32)));
+        info.latest_locs.extend(
+            (info.indexed_locs..locs.len()).map(|index| (locs[index].position, index as u32)),
+        );
         info.indexed_locs = locs.len();
         let site = info.latest_locs.get(&position).copied();
         if site.is_none() {
-            self.report(INVALID_DIRECTIVE.at(inlining.at.file.to(inlining.at.column), "no earlier `.loc` gives this position"));
+            self.report(INVALID_DIRECTIVE.at(
+                inlining.at.file.to(inlining.at.column),
+                "no earlier `.loc` gives this position",
+            ));
         }
         site
     }
@@ -73,7 +91,9 @@ impl Resolver<'_> {
             match entry.kind {
                 SectionEntryKind::Label(name) => {
                     self.require(name, "a label in a debug section", Version(7, 0), 0);
-                    if let Some(earlier) = self.debug_info.section_labels.insert(self.text(name), name) {
+                    if let Some(earlier) =
+                        self.debug_info.section_labels.insert(self.text(name), name)
+                    {
                         self.report_duplicate(name, earlier);
                     }
                 }
@@ -81,7 +101,9 @@ impl Resolver<'_> {
                     Some(ty @ (Type::B8 | Type::B16 | Type::B32 | Type::B64)) => {
                         self.tree[values].iter().for_each(|&value| self.section_value(ty, value));
                     }
-                    _ => self.report(INVALID_DIRECTIVE.at(word, "debug data is `.b8`, `.b16`, `.b32` or `.b64`")),
+                    _ => self.report(
+                        INVALID_DIRECTIVE.at(word, "debug data is `.b8`, `.b16`, `.b32` or `.b64`"),
+                    ),
                 },
             }
         }
@@ -95,32 +117,60 @@ impl Resolver<'_> {
                 self.require(span, "a negative number in a debug section", Version(7, 5), 0);
                 (self.tree[magnitude].span, 1 << (ty.bits() - 1))
             }
-            _ if ty.bits() < 32 => return self.report(INVALID_DIRECTIVE.at(span, format!("an address needs `.b32` or `.b64`, not `{ty}`"))),
-            ExprKind::Binary(BinaryOp::Subtract, ..) => return self.require(span, "a difference of labels", Version(7, 5), 0),
-            ExprKind::Binary(..) => return self.require(span, "a label with an offset", Version(3, 2), 0),
+            _ if ty.bits() < 32 => {
+                return self.report(
+                    INVALID_DIRECTIVE
+                        .at(span, format!("an address needs `.b32` or `.b64`, not `{ty}`")),
+                );
+            }
+            ExprKind::Binary(BinaryOp::Subtract, ..) => {
+                return self.require(span, "a difference of labels", Version(7, 5), 0);
+            }
+            ExprKind::Binary(..) => {
+                return self.require(span, "a label with an offset", Version(3, 2), 0);
+            }
             _ => return,
         };
         if ty.bits() < 32 && integer_literal(self.text(literal)) > most {
-            self.report(INVALID_DIRECTIVE.at(span, format!("{} does not fit in `{ty}`", self.quote(span))));
+            self.report(
+                INVALID_DIRECTIVE.at(span, format!("{} does not fit in `{ty}`", self.quote(span))),
+            );
         }
     }
 
     pub(super) fn finish_debug_info(&mut self) {
         for marker in &self.tree.line_markers {
             let file = self.unquote(marker.file).into();
-            self.module.locations.markers.push(Marker { offset: marker.span.start, file, line: marker.line });
+            self.module.locations.markers.push(Marker {
+                offset: marker.span.start,
+                file,
+                line: marker.line,
+            });
         }
         // Damage may have taken a section.
-        if self.tree.is_truncated || self.tree.items.iter().any(|item| matches!(item.kind, StatementKind::Error)) {
+        if self.tree.is_truncated
+            || self.tree.items.iter().any(|item| matches!(item.kind, StatementKind::Error))
+        {
             return;
         }
         for name in std::mem::take(&mut self.debug_info.function_names) {
-            if !self.text(name).starts_with('.') && !self.debug_info.section_labels.contains_key(self.text(name)) {
-                self.report(UNDEFINED_NAME.at(name, format!("no debug section defines {}", self.quote(name))));
+            if !self.text(name).starts_with('.')
+                && !self.debug_info.section_labels.contains_key(self.text(name))
+            {
+                self.report(
+                    UNDEFINED_NAME
+                        .at(name, format!("no debug section defines {}", self.quote(name))),
+                );
             }
         }
-        if let Some(target) = self.module.header.target_span.filter(|_| self.module.header.debug && !self.debug_info.has_sections) {
-            let error = MODULE_HEADER.at(target, "`.target` says `debug`, and the module has no debug sections");
+        if let Some(target) = self
+            .module
+            .header
+            .target_span
+            .filter(|_| self.module.header.debug && !self.debug_info.has_sections)
+        {
+            let error = MODULE_HEADER
+                .at(target, "`.target` says `debug`, and the module has no debug sections");
             self.report(error.help("remove `debug`; `.loc` works without it"));
         }
     }

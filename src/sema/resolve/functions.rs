@@ -5,7 +5,9 @@ use super::scopes::{Entity, Template};
 use super::shape::Shape;
 use super::{LINKABLE, Resolver};
 use crate::isa::{Space, Type, Version};
-use crate::sema::{FuncId, Function, FunctionKind, Linkage, Parameter, Role, Signature, Symbol, Tuning};
+use crate::sema::{
+    FuncId, Function, FunctionKind, Linkage, Parameter, Role, Signature, Symbol, Tuning,
+};
 use crate::span::Span;
 use crate::syntax::tree::{self, Declaration, Declarator};
 use crate::wording::count;
@@ -26,7 +28,8 @@ pub(super) enum Owner {
 impl Resolver<'_> {
     pub(super) fn function(&mut self, span: Span, written: &tree::Function) {
         let owner = if written.is_entry { Owner::Kernel } else { Owner::Function };
-        let (mut signature, formals) = self.signature(owner, written.returns.as_deref(), written.parameters.as_deref());
+        let (mut signature, formals) =
+            self.signature(owner, written.returns.as_deref(), written.parameters.as_deref());
         signature.is_unknown |= written.header_is_damaged;
         let tuning = self.tuning(owner, &written.directives, &mut signature);
         written.attributes.iter().for_each(|attribute| self.attribute(attribute, None));
@@ -47,7 +50,8 @@ impl Resolver<'_> {
             self.module.locations.functions.push((span, id));
         }
         if let Some(body) = &written.body {
-            self.module.functions[id].body = Some(self.body(id, span, formals, body, written.header_is_damaged));
+            self.module.functions[id].body =
+                Some(self.body(id, span, formals, body, written.header_is_damaged));
         }
     }
 
@@ -64,7 +68,9 @@ impl Resolver<'_> {
         let message = match function.linkage {
             _ if &*function.name == "_" => "`_` alone is the sink, and cannot be a name".into(),
             Linkage::Common => "a function cannot be `.common`".into(),
-            Linkage::Extern if written.body.is_some() => format!("{} is `.extern`, so it cannot have a body", self.quote(name)),
+            Linkage::Extern if written.body.is_some() => {
+                format!("{} is `.extern`, so it cannot have a body", self.quote(name))
+            }
             _ => return,
         };
         self.report(INVALID_DECLARATION.at(written.linkage.unwrap_or(name), message));
@@ -75,13 +81,18 @@ impl Resolver<'_> {
             return;
         }
         if let [_, second, ..] = &signature.returns[..] {
-            let error = INVALID_DECLARATION.at(second.span, "the calling convention allows one result");
+            let error =
+                INVALID_DECLARATION.at(second.span, "the calling convention allows one result");
             self.report(error.help("return an array of `.b8` in `.param` instead"));
         }
         for parameter in signature.returns.iter().chain(&signature.parameters) {
             let ty = parameter.ty;
-            if matches!(ty, Type::Pred | Type::U8 | Type::S8 | Type::U16 | Type::S16) && !parameter.is_array && parameter.vector == 1 {
-                let error = INVALID_DECLARATION.at(parameter.span, format!("the calling convention cannot pass a `{ty}`"));
+            if matches!(ty, Type::Pred | Type::U8 | Type::S8 | Type::U16 | Type::S16)
+                && !parameter.is_array
+                && parameter.vector == 1
+            {
+                let error = INVALID_DECLARATION
+                    .at(parameter.span, format!("the calling convention cannot pass a `{ty}`"));
                 self.report(error.help("widen it to 32 bits"));
             }
         }
@@ -124,12 +135,19 @@ impl Resolver<'_> {
             if let Some(message) = fault {
                 self.report(INVALID_DECLARATION.at(declaration.span, message));
             }
-            if role == Role::Return { &mut signature.returns } else { &mut signature.parameters }.push(parameter);
+            if role == Role::Return { &mut signature.returns } else { &mut signature.parameters }
+                .push(parameter);
         }
         (signature, formals)
     }
 
-    fn parameter_fault(&mut self, owner: Owner, shape: &Shape, parameter: &Parameter, is_last: bool) -> Option<String> {
+    fn parameter_fault(
+        &mut self,
+        owner: Owner,
+        shape: &Shape,
+        parameter: &Parameter,
+        is_last: bool,
+    ) -> Option<String> {
         let (space, is_kernel) = (shape.space, owner == Owner::Kernel);
         if !is_kernel && space == Space::Param {
             self.require(shape.span, "a function's `.param` parameter", Version(2, 0), 20);
@@ -138,13 +156,23 @@ impl Resolver<'_> {
             self.require(parameter.span, "an array parameter without a size", Version(6, 0), 30);
         }
         Some(match space {
-            _ if owner != Owner::CallPrototype && self.text(parameter.span) == "_" => "only the parameters of a `.callprototype` can be named `_`".into(),
+            _ if owner != Owner::CallPrototype && self.text(parameter.span) == "_" => {
+                "only the parameters of a `.callprototype` can be named `_`".into()
+            }
             Space::Param if is_kernel && parameter.bytes.is_some() => return None,
-            _ if parameter.bytes.is_none() && (is_kernel || !is_last) => "only a function's last parameter can be an array without a size".into(),
+            _ if parameter.bytes.is_none() && (is_kernel || !is_last) => {
+                "only a function's last parameter can be an array without a size".into()
+            }
             _ if is_kernel => format!("a kernel's parameters are in `.param`, not `{space}`"),
-            Space::Param | Space::Reg if shape.pointee.is_some() => "only a kernel's parameters take `.ptr`".into(),
-            Space::Param | Space::Reg if shape.ty.is_opaque() => format!("only a kernel can take a `{}`: pass its `.u64` handle", shape.ty),
-            Space::Param if parameter.align > 128 => "a function's parameter is aligned to 128 bytes at most".into(),
+            Space::Param | Space::Reg if shape.pointee.is_some() => {
+                "only a kernel's parameters take `.ptr`".into()
+            }
+            Space::Param | Space::Reg if shape.ty.is_opaque() => {
+                format!("only a kernel can take a `{}`: pass its `.u64` handle", shape.ty)
+            }
+            Space::Param if parameter.align > 128 => {
+                "a function's parameter is aligned to 128 bytes at most".into()
+            }
             Space::Param | Space::Reg => return None,
             _ => format!("a function's parameters are in `.param` or `.reg`, not `{space}`"),
         })
@@ -167,20 +195,30 @@ impl Resolver<'_> {
         };
         let earlier = &self.module.functions[earlier_id];
         let earlier_span = earlier.name_span;
-        if earlier.body.is_some() || self.function == Some(earlier_id) || has_body && earlier.aliasee.is_some() {
-            let error = DUPLICATE_NAME.at(span, format!("the function {} is already defined", self.quote(span)));
+        if earlier.body.is_some()
+            || self.function == Some(earlier_id)
+            || has_body && earlier.aliasee.is_some()
+        {
+            let error = DUPLICATE_NAME
+                .at(span, format!("the function {} is already defined", self.quote(span)));
             self.report(error.related(earlier_span, "defined here"));
             return if has_body { self.module.functions.push(function) } else { earlier_id };
         }
-        let difference = linkage_difference(earlier, &function).or_else(|| signature_difference(&earlier.signature, &function.signature));
+        let difference = linkage_difference(earlier, &function)
+            .or_else(|| signature_difference(&earlier.signature, &function.signature));
         if function.linkage == Linkage::Internal && earlier.linkage != Linkage::Extern {
             function.linkage = earlier.linkage;
         }
         if let Some(difference) = difference {
-            let error = DUPLICATE_NAME.at(span, format!("{} disagrees with its prototype: {difference}", self.quote(span)));
+            let error = DUPLICATE_NAME.at(
+                span,
+                format!("{} disagrees with its prototype: {difference}", self.quote(span)),
+            );
             self.report(error.related(earlier_span, "the prototype"));
         }
-        self.module.references.push((if has_body { earlier_span } else { span }, Symbol::Function(earlier_id)));
+        self.module
+            .references
+            .push((if has_body { earlier_span } else { span }, Symbol::Function(earlier_id)));
         if has_body {
             self.module.functions[earlier_id] = function;
         }
@@ -215,7 +253,9 @@ impl Resolver<'_> {
                 return Some(function);
             }
             Some(Entity::Faulty) => {}
-            Some(_) => self.report(INVALID_DIRECTIVE.at(name, format!("{} is not a function", self.quote(name)))),
+            Some(_) => self.report(
+                INVALID_DIRECTIVE.at(name, format!("{} is not a function", self.quote(name))),
+            ),
             None => self.note_undefined(name),
         }
         None
@@ -223,14 +263,22 @@ impl Resolver<'_> {
 
     pub(super) fn alias(&mut self, span: Span, alias_name: Span, aliasee_name: Span) {
         self.require(span, "`.alias`", Version(6, 3), 30);
-        let (Some(alias_id), Some(aliasee_id)) = (self.named_function(alias_name), self.named_function(aliasee_name)) else { return };
-        let (alias, aliasee) = (&self.module.functions[alias_id], &self.module.functions[aliasee_id]);
+        let (Some(alias_id), Some(aliasee_id)) =
+            (self.named_function(alias_name), self.named_function(aliasee_name))
+        else {
+            return;
+        };
+        let (alias, aliasee) =
+            (&self.module.functions[alias_id], &self.module.functions[aliasee_id]);
         let fault = if alias.is_kernel() || aliasee.is_kernel() {
             Some("kernels have no aliases".into())
         } else if alias.body.is_some() || alias.aliasee.is_some() || alias_id == aliasee_id {
             Some(format!("{} is already defined", self.quote(alias_name)))
         } else if matches!(aliasee.linkage, Linkage::Weak | Linkage::Extern) {
-            Some(format!("{} must be defined in this module, and not be `.weak`", self.quote(aliasee_name)))
+            Some(format!(
+                "{} must be defined in this module, and not be `.weak`",
+                self.quote(aliasee_name)
+            ))
         } else {
             signature_difference(&aliasee.signature, &alias.signature)
         };
@@ -244,18 +292,30 @@ impl Resolver<'_> {
     pub(super) fn check_definitions(&mut self) {
         let can_link = self.version() >= LINKABLE;
         let bodies = self.module.definitions().filter(|_| !can_link).map(|(.., body)| body);
-        let used: rustc_hash::FxHashSet<Symbol> = bodies.flat_map(|body| body.all_operands().filter_map(|(operand, _)| operand.symbol())).collect();
+        let used: rustc_hash::FxHashSet<Symbol> = bodies
+            .flat_map(|body| body.all_operands().filter_map(|(operand, _)| operand.symbol()))
+            .collect();
         for (id, function) in &self.module.functions {
-            let is_excused = function.signature.is_unknown || self.undefined.may_be_lost(&function.name);
+            let is_excused =
+                function.signature.is_unknown || self.undefined.may_be_lost(&function.name);
             if function.body.is_some() || function.aliasee.is_some() || is_excused {
                 continue;
             }
             let help = match function.linkage {
-                Linkage::Extern if can_link || !used.contains(&Symbol::Function(id)) || SYSTEM_CALLS.contains(&&*function.name) => continue,
+                Linkage::Extern
+                    if can_link
+                        || !used.contains(&Symbol::Function(id))
+                        || SYSTEM_CALLS.contains(&&*function.name) =>
+                {
+                    continue;
+                }
                 Linkage::Extern => "modules can be linked from `.version 3.1` on",
                 _ => "give it a body, or declare it `.extern`",
             };
-            let message = format!("the function {} is declared and never defined", self.quote(function.name_span));
+            let message = format!(
+                "the function {} is declared and never defined",
+                self.quote(function.name_span)
+            );
             self.findings.push(UNDEFINED_NAME.at(function.name_span, message).help(help));
         }
     }
@@ -267,22 +327,44 @@ fn linkage_difference(earlier: &Function, later: &Function) -> Option<String> {
     }
     let inherits = later.linkage == Linkage::Internal && earlier.linkage != Linkage::Extern;
     let is_known = !earlier.signature.is_unknown && !later.signature.is_unknown;
-    (is_known && earlier.linkage != later.linkage && !inherits).then(|| "the linkage differs".into())
+    (is_known && earlier.linkage != later.linkage && !inherits)
+        .then(|| "the linkage differs".into())
 }
 
 fn signature_difference(earlier: &Signature, later: &Signature) -> Option<String> {
     if earlier.is_unknown || later.is_unknown {
         return None;
     }
-    let lists = [("result", &earlier.returns, &later.returns), ("parameter", &earlier.parameters, &later.parameters)];
+    let lists = [
+        ("result", &earlier.returns, &later.returns),
+        ("parameter", &earlier.parameters, &later.parameters),
+    ];
     for (noun, earlier, later) in lists {
         if earlier.len() != later.len() {
-            return Some(format!("it has {} instead of {}", count(later.len() as u64, noun), earlier.len()));
+            return Some(format!(
+                "it has {} instead of {}",
+                count(later.len() as u64, noun),
+                earlier.len()
+            ));
         }
-        let key = |parameter: &Parameter| (parameter.space, parameter.ty, parameter.vector, parameter.is_array, parameter.bytes, parameter.align);
+        let key = |parameter: &Parameter| {
+            (
+                parameter.space,
+                parameter.ty,
+                parameter.vector,
+                parameter.is_array,
+                parameter.bytes,
+                parameter.align,
+            )
+        };
         if let Some(index) = earlier.iter().zip(later).position(|(a, b)| key(a) != key(b)) {
             let (found, expected) = (&later[index], &earlier[index]);
-            return Some(format!("{noun} {} is `{} {found}` instead of `{} {expected}`", index + 1, found.space, expected.space));
+            return Some(format!(
+                "{noun} {} is `{} {found}` instead of `{} {expected}`",
+                index + 1,
+                found.space,
+                expected.space
+            ));
         }
     }
     (earlier.noreturn != later.noreturn).then(|| "only one is `.noreturn`".into())

@@ -25,7 +25,11 @@ struct Reader<'a> {
 }
 
 /// The header, and the items after it.
-pub(super) fn read<'t>(tree: &'t Tree, text: &str, findings: &mut Findings) -> (Header, Gates, &'t [Statement]) {
+pub(super) fn read<'t>(
+    tree: &'t Tree,
+    text: &str,
+    findings: &mut Findings,
+) -> (Header, Gates, &'t [Statement]) {
     let header = Header {
         version: Version::NEWEST,
         version_span: None,
@@ -71,38 +75,65 @@ impl Reader<'_> {
             rest = after;
         }
         let place = tree.items.get(usize::from(has_version)).or(tree.items.first());
-        let place = place.map_or(Span::new(tree.span.start, tree.span.start), |item| first_word(item.span, self.text));
-        let comes_later = |is_it: fn(&Directive) -> bool| rest.iter().filter_map(directive).any(is_it);
-        if is_damaged { return rest;
+        let place = place.map_or(Span::new(tree.span.start, tree.span.start), |item| {
+            first_word(item.span, self.text)
+        });
+        let comes_later =
+            |is_it: fn(&Directive) -> bool| rest.iter().filter_map(directive).any(is_it);
+        if is_damaged {
+            return rest;
         }
- if !has_version && !comes_later(|directive| matches!(directive, Directive::Version(_))) {
+        if !has_version && !comes_later(|directive| matches!(directive, Directive::Version(_))) {
             let error = MODULE_HEADER.at(place, "the module does not start with `.version`");
-            self.findings.push(error.help("begin with lines such as `.version 5.0` and `.target sm_35`"));
-        } else if !has_target && !comes_later(|directive| matches!(directive, Directive::Target(_))) {
-            self.findings.push(MODULE_HEADER.at(place, "expected `.target` after `.version`").help("add a line such as `.target sm_35`"));
+            self.findings
+                .push(error.help("begin with lines such as `.version 5.0` and `.target sm_35`"));
+        } else if !has_target && !comes_later(|directive| matches!(directive, Directive::Target(_)))
+        {
+            self.findings.push(
+                MODULE_HEADER
+                    .at(place, "expected `.target` after `.version`")
+                    .help("add a line such as `.target sm_35`"),
+            );
         }
         rest
     }
 
     fn version(&mut self, directive: Span, number: Span) {
         let text = clip(number.text(self.text));
-        let last_minor = |major: u8| LAST_MINOR_VERSIONS.get(usize::from(major).checked_sub(1)?).copied();
-        let newest = Version(LAST_MINOR_VERSIONS.len() as u8, LAST_MINOR_VERSIONS[LAST_MINOR_VERSIONS.len() - 1]);
+        let last_minor =
+            |major: u8| LAST_MINOR_VERSIONS.get(usize::from(major).checked_sub(1)?).copied();
+        let newest = Version(
+            LAST_MINOR_VERSIONS.len() as u8,
+            LAST_MINOR_VERSIONS[LAST_MINOR_VERSIONS.len() - 1],
+        );
         match text.parse::<Version>() {
             _ if directive.text(self.text).contains('\n') => {
-                return self.findings.push(MODULE_HEADER.at(directive, "the number must be on the same line as `.version`"));
+                return self.findings.push(
+                    MODULE_HEADER
+                        .at(directive, "the number must be on the same line as `.version`"),
+                );
             }
             Ok(version) if version > newest => {
-                let message = format!("ISA {version} is newer than ptxlint, which knows ISA {}", Version::NEWEST);
+                let message = format!(
+                    "ISA {version} is newer than ptxlint, which knows ISA {}",
+                    Version::NEWEST
+                );
                 let warning = MODULE_HEADER.at(number, message).severity(Severity::Warning);
-                self.findings.push(warning.help("instructions that ptxlint does not know are warnings, and go unchecked"));
+                self.findings.push(warning.help(
+                    "instructions that ptxlint does not know are warnings, and go unchecked",
+                ));
                 self.header.version = version;
             }
-            Ok(version) if last_minor(version.0) >= Some(version.1) => self.header.version = version,
+            Ok(version) if last_minor(version.0) >= Some(version.1) => {
+                self.header.version = version
+            }
             other => {
                 let error = MODULE_HEADER.at(number, format!("there is no ISA {text}"));
-                let last = other.ok().and_then(|version| Some(Version(version.0, last_minor(version.0)?)));
-                return self.findings.push(error.suggest(number, last.map(|last| last.to_string())));
+                let last =
+                    other.ok().and_then(|version| Some(Version(version.0, last_minor(version.0)?)));
+                return self
+                    .findings
+                    .push(error.suggest(number, last.map(|last| last.to_string())));
             }
         }
         self.header.version_span = Some(number);
@@ -110,13 +141,24 @@ impl Reader<'_> {
 
     fn target(&mut self, words: &[Span], is_first: bool) {
         if is_first && OPTIONS.contains(&words[0].text(self.text)) {
-            self.findings.push(MODULE_HEADER.at(words[0], "`.target` must name an architecture first, such as `sm_35`"));
+            self.findings.push(
+                MODULE_HEADER
+                    .at(words[0], "`.target` must name an architecture first, such as `sm_35`"),
+            );
         }
         for &word in words {
             match word.text(self.text) {
                 mode @ ("texmode_unified" | "texmode_independent") => {
-                    if let Some(earlier) = self.texture_mode.replace(word).filter(|earlier| earlier.text(self.text) != mode) {
-                        self.findings.push(MODULE_HEADER.at(word, "a module has one texture mode").related(earlier, "the other"));
+                    if let Some(earlier) = self
+                        .texture_mode
+                        .replace(word)
+                        .filter(|earlier| earlier.text(self.text) != mode)
+                    {
+                        self.findings.push(
+                            MODULE_HEADER
+                                .at(word, "a module has one texture mode")
+                                .related(earlier, "the other"),
+                        );
                     }
                     self.header.texmode_independent = mode == "texmode_independent";
                     self.features.push((word, Version(1, 5)));
@@ -126,7 +168,9 @@ impl Reader<'_> {
                     self.features.push((word, Version(3, 0)));
                 }
                 "map_f64_to_f32" if self.header.target.sm >= 13 => {
-                    self.findings.push(MODULE_HEADER.at(word, "`map_f64_to_f32` is only for targets below sm_13"));
+                    self.findings.push(
+                        MODULE_HEADER.at(word, "`map_f64_to_f32` is only for targets below sm_13"),
+                    );
                 }
                 "map_f64_to_f32" => self.header.map_f64_to_f32 = true,
                 _ => self.architecture(word),
@@ -140,7 +184,8 @@ impl Reader<'_> {
         let first_version = target.and_then(Target::first_version);
         let is_ahead = self.header.version_span.is_some() && self.header.version > Version::NEWEST;
         let Some(target) = target.filter(|_| first_version.is_some() || is_ahead) else {
-            let known = Target::known().map(|target| target.to_string()).chain(OPTIONS.map(String::from));
+            let known =
+                Target::known().map(|target| target.to_string()).chain(OPTIONS.map(String::from));
             let error = MODULE_HEADER.at(word, format!("unknown target `{}`", clip(name)));
             return self.findings.push(error.suggest(word, nearest(name, known)));
         };
@@ -149,9 +194,16 @@ impl Reader<'_> {
                 let warning = MODULE_HEADER.at(word, format!("`{target}` is newer than ptxlint"));
                 self.findings.push(warning.severity(Severity::Warning));
             }
-            (Some(first), Some(declared)) if self.header.version < first && self.header.version >= CHECKS_TARGET => {
-                let error = MODULE_HEADER.at(word, format!("`{target}` needs `.version {first}` or later"));
-                self.findings.push(error.related(declared, "the module declares this").fix(declared, first.to_string()));
+            (Some(first), Some(declared))
+                if self.header.version < first && self.header.version >= CHECKS_TARGET =>
+            {
+                let error =
+                    MODULE_HEADER.at(word, format!("`{target}` needs `.version {first}` or later"));
+                self.findings.push(
+                    error
+                        .related(declared, "the module declares this")
+                        .fix(declared, first.to_string()),
+                );
             }
             _ => {}
         }
@@ -165,7 +217,9 @@ impl Reader<'_> {
             64 => {}
             32 => {
                 self.header.address_bits = 32;
-                if let Some(error) = self.refusal_of_32_bits(bits) { self.findings.push(error); }
+                if let Some(error) = self.refusal_of_32_bits(bits) {
+                    self.findings.push(error);
+                }
             }
             _ => self.findings.push(MODULE_HEADER.at(bits, "`.address_size` must be 32 or 64")),
         }

@@ -15,12 +15,33 @@ use crate::wording::{count, list, nearest};
 const MOST_PADDING: u64 = 1 << 16;
 
 const TEXTURE_FIELDS: &[&str] = &[
-    "width", "height", "depth", "channel_data_type", "channel_order", "normalized_coords", "filter_mode",
-    "addr_mode_0", "addr_mode_1", "addr_mode_2", "array_size", "num_mipmap_levels", "num_samples",
+    "width",
+    "height",
+    "depth",
+    "channel_data_type",
+    "channel_order",
+    "normalized_coords",
+    "filter_mode",
+    "addr_mode_0",
+    "addr_mode_1",
+    "addr_mode_2",
+    "array_size",
+    "num_mipmap_levels",
+    "num_samples",
 ];
-const SAMPLER_FIELDS: &[&str] = &["force_unnormalized_coords", "filter_mode", "addr_mode_0", "addr_mode_1", "addr_mode_2"];
-const SURFACE_FIELDS: &[&str] = &["width", "height", "depth", "channel_data_type", "channel_order", "array_size", "memory_layout"];
-const FIELD_VALUES: &[&str] = &["nearest", "linear", "wrap", "mirror", "clamp_ogl", "clamp_to_edge", "clamp_to_border"];
+const SAMPLER_FIELDS: &[&str] =
+    &["force_unnormalized_coords", "filter_mode", "addr_mode_0", "addr_mode_1", "addr_mode_2"];
+const SURFACE_FIELDS: &[&str] = &[
+    "width",
+    "height",
+    "depth",
+    "channel_data_type",
+    "channel_order",
+    "array_size",
+    "memory_layout",
+];
+const FIELD_VALUES: &[&str] =
+    &["nearest", "linear", "wrap", "mirror", "clamp_ogl", "clamp_to_edge", "clamp_to_border"];
 
 /// An initialiser being read.
 struct Filling {
@@ -33,27 +54,45 @@ struct Filling {
 
 impl Resolver<'_> {
     pub(super) fn refuse_initializer(&mut self, space: Space, initializer: ExprId) {
-        let error = INVALID_INITIALIZER.at(self.tree[initializer].span, format!("a `{space}` variable cannot have an initialiser"));
+        let error = INVALID_INITIALIZER.at(
+            self.tree[initializer].span,
+            format!("a `{space}` variable cannot have an initialiser"),
+        );
         self.report(error.help("only `.global` and `.const` variables can"));
     }
 
     pub(super) fn initialize(&mut self, variable: &mut Variable, initializer: ExprId) {
         let expr = self.tree[initializer];
-        if let ([length @ 0, ..], ExprKind::Braces(elements)) = (&mut variable.dimensions[..], expr.kind) {
+        if let ([length @ 0, ..], ExprKind::Braces(elements)) =
+            (&mut variable.dimensions[..], expr.kind)
+        {
             *length = self.tree[elements].len() as u64;
-            variable.bytes = size(variable.ty.bytes() * u32::from(variable.vector), &variable.dimensions);
+            variable.bytes =
+                size(variable.ty.bytes() * u32::from(variable.vector), &variable.dimensions);
             if variable.bytes.is_none() {
-                return self.report(INVALID_INITIALIZER.at(expr.span, "an array without a size needs at least one element"));
+                return self.report(
+                    INVALID_INITIALIZER
+                        .at(expr.span, "an array without a size needs at least one element"),
+                );
             }
         }
         if !matches!(variable.space, Space::Global | Space::Const) {
             return self.refuse_initializer(variable.space, initializer);
         }
         if variable.linkage == Linkage::Extern {
-            return self.report(INVALID_INITIALIZER.at(expr.span, "an `.extern` variable cannot have an initialiser"));
+            return self.report(
+                INVALID_INITIALIZER
+                    .at(expr.span, "an `.extern` variable cannot have an initialiser"),
+            );
         }
         let (ty, vector) = (variable.ty, variable.vector);
-        let mut filling = Filling { ty, vector, contents: Initializer::default(), spare_padding: MOST_PADDING, is_too_sparse: false };
+        let mut filling = Filling {
+            ty,
+            vector,
+            contents: Initializer::default(),
+            spare_padding: MOST_PADDING,
+            is_too_sparse: false,
+        };
         self.fill(&mut filling, &variable.dimensions, 0, initializer);
         variable.initializer = (!filling.is_too_sparse).then_some(filling.contents);
     }
@@ -65,20 +104,37 @@ impl Resolver<'_> {
             (_, []) if filling.ty.is_opaque() => return self.fields(filling.ty, value),
             (_, []) if filling.vector == 1 => return self.scalar(filling, offset, value),
             (ExprKind::Braces(elements), _) => &tree[elements],
-            _ => return self.report(INVALID_INITIALIZER.at(span, "an array or vector needs its initialiser in braces")),
+            _ => {
+                return self.report(
+                    INVALID_INITIALIZER
+                        .at(span, "an array or vector needs its initialiser in braces"),
+                );
+            }
         };
         let given = count(elements.len() as u64, "element");
         let [length, inner @ ..] = dimensions else {
             if elements.len() != usize::from(filling.vector) {
-                self.report(INVALID_INITIALIZER.at(span, format!("{given} for a `.v{}` vector", filling.vector)));
+                self.report(
+                    INVALID_INITIALIZER
+                        .at(span, format!("{given} for a `.v{}` vector", filling.vector)),
+                );
             }
             for (index, &element) in (0..).zip(elements) {
-                self.scalar(filling, offset.saturating_add(index * u64::from(filling.ty.bytes())), element);
+                self.scalar(
+                    filling,
+                    offset.saturating_add(index * u64::from(filling.ty.bytes())),
+                    element,
+                );
             }
             return;
         };
-        if let Some(&extra) = usize::try_from(*length).ok().and_then(|length| elements.get(length)) {
-            return self.report(INVALID_INITIALIZER.at(tree[extra].span, format!("{given} for an array of {length}")).label("the first too many"));
+        if let Some(&extra) = usize::try_from(*length).ok().and_then(|length| elements.get(length))
+        {
+            return self.report(
+                INVALID_INITIALIZER
+                    .at(tree[extra].span, format!("{given} for an array of {length}"))
+                    .label("the first too many"),
+            );
         }
         let stride = size(filling.ty.bytes() * u32::from(filling.vector), inner).unwrap_or(0);
         for (index, &element) in (0u64..).zip(elements) {
@@ -90,12 +146,20 @@ impl Resolver<'_> {
         let (ty, span) = (filling.ty, self.tree[value].span);
         let bits = match self.tree[value].kind {
             ExprKind::Braces(_) | ExprKind::Field(..) => {
-                return self.report(INVALID_INITIALIZER.at(span, format!("expected one `{ty}` value, found a list")));
+                return self.report(
+                    INVALID_INITIALIZER
+                        .at(span, format!("expected one `{ty}` value, found a list")),
+                );
             }
-            ExprKind::Apply(mask, masked) if matches!(self.tree[mask].kind, ExprKind::Integer) => self.masked(filling, mask, masked),
+            ExprKind::Apply(mask, masked) if matches!(self.tree[mask].kind, ExprKind::Integer) => {
+                self.masked(filling, mask, masked)
+            }
             _ if self.is_reference(value) => {
                 if self.reference(filling, value) && !matches!(ty, Type::U32 | Type::U64) {
-                    self.report(INVALID_INITIALIZER.at(span, format!("an address needs a `.u64` or `.u32` variable, not `{ty}`")));
+                    self.report(INVALID_INITIALIZER.at(
+                        span,
+                        format!("an address needs a `.u64` or `.u32` variable, not `{ty}`"),
+                    ));
                 }
                 Some(0)
             }
@@ -107,15 +171,24 @@ impl Resolver<'_> {
     fn encode(&mut self, constant: Constant, ty: Type, span: Span) -> Option<u64> {
         let takes_float = ty.is_untyped() || matches!(ty, Type::F32 | Type::F64);
         let error = match constant {
-            Constant::Signed(_) | Constant::Unsigned(_) if ty.is_integral() => return constant.integer().map(|value| value as u64),
-            Constant::Single(value) if takes_float && ty.bits() == 64 => return Some(f64::from(value).to_bits()),
+            Constant::Signed(_) | Constant::Unsigned(_) if ty.is_integral() => {
+                return constant.integer().map(|value| value as u64);
+            }
+            Constant::Single(value) if takes_float && ty.bits() == 64 => {
+                return Some(f64::from(value).to_bits());
+            }
             Constant::Single(value) if takes_float => return Some(value.to_bits().into()),
-            Constant::Double(value) if takes_float && ty.bits() == 64 => return Some(value.to_bits()),
+            Constant::Double(value) if takes_float && ty.bits() == 64 => {
+                return Some(value.to_bits());
+            }
             Constant::Double(value) if takes_float => return Some((value as f32).to_bits().into()),
             Constant::Signed(value) if takes_float => INVALID_INITIALIZER
                 .at(span, format!("a `{ty}` variable needs a floating-point value, not an integer"))
                 .suggest(span, Some(format!("{value}.0"))),
-            _ if ty.is_integral() => INVALID_INITIALIZER.at(span, format!("a `{ty}` variable needs an integer, not a floating-point value")),
+            _ if ty.is_integral() => INVALID_INITIALIZER.at(
+                span,
+                format!("a `{ty}` variable needs an integer, not a floating-point value"),
+            ),
             _ => INVALID_INITIALIZER.at(span, format!("a `{ty}` variable cannot take this value")),
         };
         self.report(error);
@@ -128,9 +201,14 @@ impl Resolver<'_> {
         let mask = integer_literal(self.text(span));
         let shift = mask.trailing_zeros();
         if shift % 8 != 0 || mask.unbounded_shr(shift) != 0xFF {
-            self.report(INVALID_INITIALIZER.at(span, "a mask must select one whole byte, as `0xFF00` does"));
+            self.report(
+                INVALID_INITIALIZER.at(span, "a mask must select one whole byte, as `0xFF00` does"),
+            );
         } else if !filling.ty.is_integral() {
-            self.report(INVALID_INITIALIZER.at(span, format!("a `{}` variable cannot take a masked value", filling.ty)));
+            self.report(
+                INVALID_INITIALIZER
+                    .at(span, format!("a `{}` variable cannot take a masked value", filling.ty)),
+            );
         } else if self.is_reference(value) {
             self.require(span, "a mask in an initialiser", Version(7, 1), 0);
             self.reference(filling, value);
@@ -142,8 +220,10 @@ impl Resolver<'_> {
     }
 
     fn is_reference(&self, value: ExprId) -> bool {
-        let is_symbol = |id: ExprId| matches!(self.tree[id].kind, ExprKind::Name | ExprKind::Apply(..));
-        is_symbol(value) || matches!(self.tree[value].kind, ExprKind::Binary(BinaryOp::Add, base, _) if is_symbol(base))
+        let is_symbol =
+            |id: ExprId| matches!(self.tree[id].kind, ExprKind::Name | ExprKind::Apply(..));
+        is_symbol(value)
+            || matches!(self.tree[value].kind, ExprKind::Binary(BinaryOp::Add, base, _) if is_symbol(base))
     }
 
     /// `name`, `generic(name)`, or either plus an offset. Says whether it is valid.
@@ -156,7 +236,11 @@ impl Resolver<'_> {
         if let ExprKind::Apply(operator, symbol) = self.tree[name].kind {
             let operator = self.tree[operator].span;
             if self.text(operator) != "generic" {
-                self.report(INVALID_INITIALIZER.at(operator, format!("unknown operator {}", self.quote(operator))).help("the only one is `generic(name)`"));
+                self.report(
+                    INVALID_INITIALIZER
+                        .at(operator, format!("unknown operator {}", self.quote(operator)))
+                        .help("the only one is `generic(name)`"),
+                );
             }
             self.require(operator, "`generic()`", Version(3, 1), 0);
             name = symbol;
@@ -169,10 +253,15 @@ impl Resolver<'_> {
             }
             Some(Entity::Faulty) => return false,
             Some(Entity::Function(function)) if name == value => Ok(Symbol::Function(function)),
-            Some(Entity::Function(_)) => Err("a function's address takes no offset and no `generic()`".into()),
+            Some(Entity::Function(_)) => {
+                Err("a function's address takes no offset and no `generic()`".into())
+            }
             Some(Entity::Variable(variable)) => match self.module.variables[variable].space {
                 Space::Global | Space::Const => Ok(Symbol::Variable(variable)),
-                space => Err(format!("the address of the `{space}` variable {} is not known before the kernel runs", self.quote(span))),
+                space => Err(format!(
+                    "the address of the `{space}` variable {} is not known before the kernel runs",
+                    self.quote(span)
+                )),
             },
             Some(_) => Err(format!("{} is neither a variable nor a function", self.quote(span))),
         };
@@ -199,12 +288,17 @@ impl Resolver<'_> {
         };
         for &field in fields {
             let ExprKind::Field(name, value) = tree[field].kind else {
-                let error = INVALID_INITIALIZER.at(tree[field].span, format!("a `{ty}` is initialised by named fields"));
+                let error = INVALID_INITIALIZER
+                    .at(tree[field].span, format!("a `{ty}` is initialised by named fields"));
                 return self.report(error.help(format!("write `{{ {} = … }}`", known[0])));
             };
             self.expect_one_of(tree[name].span, known, &format!("a field of `{ty}`"));
             match tree[value].kind {
-                ExprKind::Name => self.expect_one_of(tree[value].span, FIELD_VALUES, "a filter or addressing mode"),
+                ExprKind::Name => self.expect_one_of(
+                    tree[value].span,
+                    FIELD_VALUES,
+                    "a filter or addressing mode",
+                ),
                 _ => drop(self.integer(value)),
             }
         }
@@ -226,7 +320,8 @@ impl Filling {
             Some(spare) if !self.is_too_sparse => {
                 self.spare_padding = spare;
                 bytes.resize(offset as usize, 0);
-                bytes.extend_from_slice(&u128::from(bits).to_le_bytes()[..self.ty.bytes() as usize]);
+                bytes
+                    .extend_from_slice(&u128::from(bits).to_le_bytes()[..self.ty.bytes() as usize]);
             }
             _ => self.is_too_sparse = true,
         }

@@ -58,7 +58,8 @@ impl<'a> Resolver<'a> {
 
     /// At the end of a body: what still waits is undefined.
     pub(super) fn give_up_on_forward_uses(&mut self) {
-        let mut spans: Vec<Span> = self.forward_uses.drain().flat_map(|(_, uses)| uses).map(|used| used.span).collect();
+        let mut spans: Vec<Span> =
+            self.forward_uses.drain().flat_map(|(_, uses)| uses).map(|used| used.span).collect();
         spans.sort_unstable();
         spans.into_iter().for_each(|span| self.note_undefined(span));
         self.resolve_label_ranges();
@@ -78,9 +79,15 @@ impl<'a> Resolver<'a> {
             match (target.count, self.lookup(name)) {
                 (Some(_), _) => self.label_ranges.push((list, target)),
                 (_, Some(Entity::Label(label))) => targets.push(label),
-                (_, Some(_)) => self.report(INVALID_DIRECTIVE.at(name, format!("{} is not a label", self.quote(name)))),
+                (_, Some(_)) => self.report(
+                    INVALID_DIRECTIVE.at(name, format!("{} is not a label", self.quote(name))),
+                ),
                 (_, None) => {
-                    self.use_before_label(self.text(name), name, Slot::BranchTarget { list, position: targets.len() });
+                    self.use_before_label(
+                        self.text(name),
+                        name,
+                        Slot::BranchTarget { list, position: targets.len() },
+                    );
                     targets.push(LabelId::reserved_value());
                 }
             }
@@ -93,12 +100,19 @@ impl<'a> Resolver<'a> {
         if self.label_ranges.is_empty() {
             return;
         }
-        let labels: rustc_hash::FxHashMap<&str, LabelId> = self.body.labels.iter().map(|(id, label)| (self.text(label.span), id)).collect();
+        let labels: rustc_hash::FxHashMap<&str, LabelId> =
+            self.body.labels.iter().map(|(id, label)| (self.text(label.span), id)).collect();
         for (list, range) in std::mem::take(&mut self.label_ranges) {
-            let count = range.count.map_or(0, |count| integer_literal(self.text(self.tree[count].span)));
+            let count =
+                range.count.map_or(0, |count| integer_literal(self.text(self.tree[count].span)));
             for name in (0..count).map(|number| format!("{}{number}", range.name.text(self.text))) {
-                let (Some(&label), LabelKind::BranchTargets(targets)) = (labels.get(&*name), &mut self.body.labels[list].kind) else {
-                    self.findings.push(UNDEFINED_NAME.at(range.name, format!("the label `{}` is not defined", crate::wording::clip(&name))));
+                let (Some(&label), LabelKind::BranchTargets(targets)) =
+                    (labels.get(&*name), &mut self.body.labels[list].kind)
+                else {
+                    self.findings.push(UNDEFINED_NAME.at(
+                        range.name,
+                        format!("the label `{}` is not defined", crate::wording::clip(&name)),
+                    ));
                     break;
                 };
                 targets.push(label);
@@ -115,10 +129,15 @@ impl<'a> Resolver<'a> {
     pub(super) fn call_prototype(&mut self, prototype: &Prototype) {
         self.require(prototype.label, "`.callprototype`", Version(2, 1), 20);
         if self.text(prototype.name) != "_" {
-            let error = INVALID_DIRECTIVE.at(prototype.name, "a `.callprototype` has `_` in place of a function's name");
+            let error = INVALID_DIRECTIVE
+                .at(prototype.name, "a `.callprototype` has `_` in place of a function's name");
             self.report(error.fix(prototype.name, "_"));
         }
-        let (mut signature, _) = self.signature(Owner::CallPrototype, prototype.returns.as_deref(), prototype.parameters.as_deref());
+        let (mut signature, _) = self.signature(
+            Owner::CallPrototype,
+            prototype.returns.as_deref(),
+            prototype.parameters.as_deref(),
+        );
         self.tuning(Owner::CallPrototype, &prototype.directives, &mut signature);
         self.label(prototype.label, LabelKind::Prototype(Box::new(signature)));
     }

@@ -25,8 +25,11 @@ fn total(occupants: &[Occupant]) -> u64 {
 
 impl Resolver<'_> {
     pub(super) fn check_parameter_space(&mut self, kernel: &Function) {
-        let parameters = kernel.signature.parameters.iter().filter(|parameter| !parameter.ty.is_opaque());
-        let mut occupants: Vec<Occupant> = parameters.map(|parameter| (parameter.span, parameter.bytes.unwrap_or(0), parameter.align)).collect();
+        let parameters =
+            kernel.signature.parameters.iter().filter(|parameter| !parameter.ty.is_opaque());
+        let mut occupants: Vec<Occupant> = parameters
+            .map(|parameter| (parameter.span, parameter.bytes.unwrap_or(0), parameter.align))
+            .collect();
         let bytes = total(&occupants);
         let limit = match self.version() {
             version if version < Version(1, 5) => EARLY_PARAMETER_BYTES,
@@ -34,22 +37,41 @@ impl Resolver<'_> {
             _ => LARGE_PARAMETER_BYTES,
         };
         if bytes > limit {
-            let message = format!("the parameters of {} take {bytes} bytes, and {limit} are allowed", self.quote(kernel.name_span));
+            let message = format!(
+                "the parameters of {} take {bytes} bytes, and {limit} are allowed",
+                self.quote(kernel.name_span)
+            );
             let help = format!("{}; pass large data by pointer", self.largest(&mut occupants));
-            self.report(SPACE_LIMIT.at(kernel.name_span, message).related(occupants[0].0, "the largest").help(help));
+            self.report(
+                SPACE_LIMIT
+                    .at(kernel.name_span, message)
+                    .related(occupants[0].0, "the largest")
+                    .help(help),
+            );
         } else if bytes > PARAMETER_BYTES {
-            self.require(kernel.name_span, format_args!("more than {PARAMETER_BYTES} bytes of parameters"), Version(8, 1), 70);
+            self.require(
+                kernel.name_span,
+                format_args!("more than {PARAMETER_BYTES} bytes of parameters"),
+                Version(8, 1),
+                70,
+            );
         }
     }
 
     pub(super) fn check_constant_space(&mut self) {
-        let constants = self.module.variables.values().filter(|variable| variable.space == Space::Const && variable.linkage != Linkage::Extern);
-        let mut occupants: Vec<Occupant> = constants.map(|variable| (variable.span, variable.bytes.unwrap_or(0), variable.align)).collect();
+        let constants = self.module.variables.values().filter(|variable| {
+            variable.space == Space::Const && variable.linkage != Linkage::Extern
+        });
+        let mut occupants: Vec<Occupant> = constants
+            .map(|variable| (variable.span, variable.bytes.unwrap_or(0), variable.align))
+            .collect();
         // ptxas packs them tighter than their order would.
         let bytes = occupants.iter().fold(0, |sum: u64, &(_, bytes, _)| sum.saturating_add(bytes));
         if bytes > CONSTANT_BYTES {
             let help = format!("{}; move some to `.global`", self.largest(&mut occupants));
-            let message = format!("the module's `.const` variables take {bytes} bytes, and {CONSTANT_BYTES} are allowed");
+            let message = format!(
+                "the module's `.const` variables take {bytes} bytes, and {CONSTANT_BYTES} are allowed"
+            );
             self.report(SPACE_LIMIT.at(occupants[0].0, message).help(help));
         }
     }
@@ -57,6 +79,11 @@ impl Resolver<'_> {
     /// Sorts by size, and names the first few.
     fn largest(&self, occupants: &mut [Occupant]) -> String {
         occupants.sort_by_key(|&(_, bytes, _)| Reverse(bytes));
-        list(occupants.iter().take(5).map(|&(name, bytes, _)| format!("{} takes {}", self.quote(name), count(bytes, "byte"))), "and")
+        list(
+            occupants.iter().take(5).map(|&(name, bytes, _)| {
+                format!("{} takes {}", self.quote(name), count(bytes, "byte"))
+            }),
+            "and",
+        )
     }
 }

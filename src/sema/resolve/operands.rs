@@ -6,12 +6,14 @@ use super::labels::Slot;
 use super::rules::{INVALID_CONSTANT, UNDEFINED_NAME};
 use super::scopes::{Entity, Found, Template};
 use crate::isa::{Axis, Opcode, Operation, SpecialRegister};
-use crate::sema::{Base, Guard, Instr, OpId, Operand, Operands, Register, Selector, Symbol, Variable};
+use crate::sema::{
+    Base, Guard, Instr, OpId, Operand, Operands, Register, Selector, Symbol, Variable,
+};
 use crate::span::Span;
 use crate::syntax::rules::SYNTAX;
 use crate::syntax::tokens;
-use crate::wording::clip;
 use crate::syntax::tree::{BinaryOp, ExprId, ExprKind, Instruction, UnaryOp};
+use crate::wording::clip;
 
 impl<'a> Resolver<'a> {
     pub(super) fn instruction(&mut self, span: Span, instruction: &Instruction) {
@@ -31,7 +33,8 @@ impl<'a> Resolver<'a> {
     fn operation(&mut self, mnemonic: Span) -> OpId {
         let (text, operations) = (self.text, &mut self.module.operations);
         *self.spellings.entry(mnemonic.text(text)).or_insert_with(|| {
-            let spelling: String = tokens(text, mnemonic).significant().map(|(_, word)| word.text(text)).collect();
+            let spelling: String =
+                tokens(text, mnemonic).significant().map(|(_, word)| word.text(text)).collect();
             operations.push(Operation::decode(&spelling))
         })
     }
@@ -44,8 +47,18 @@ impl<'a> Resolver<'a> {
         let reg = match self.value(name) {
             Operand::Reg(reg) => reg,
             other => {
-                if !matches!(other, Operand::Invalid | Operand::Special { register: SpecialRegister::IsExplicitCluster, .. }) {
-                    self.report(SYNTAX.at(name, format!("a guard must be a predicate register, and {} is not one", self.quote(name))));
+                if !matches!(
+                    other,
+                    Operand::Invalid
+                        | Operand::Special { register: SpecialRegister::IsExplicitCluster, .. }
+                ) {
+                    self.report(SYNTAX.at(
+                        name,
+                        format!(
+                            "a guard must be a predicate register, and {} is not one",
+                            self.quote(name)
+                        ),
+                    ));
                 }
                 // The instruction stays conditional, so that the flow around it is still right.
                 self.body.registers.push(Register::stand_in(name))
@@ -56,7 +69,11 @@ impl<'a> Resolver<'a> {
 
     /// Reserves a run first, so that nested operands land after it.
     #[inline]
-    pub(super) fn operand_run(&mut self, written: &[ExprId], resolve: impl Fn(&mut Self, ExprId, u32) -> Operand) -> Operands {
+    pub(super) fn operand_run(
+        &mut self,
+        written: &[ExprId],
+        resolve: impl Fn(&mut Self, ExprId, u32) -> Operand,
+    ) -> Operands {
         let start = self.body.operands.len() as u32;
         self.body.operands.extend(written.iter().map(|_| Operand::Invalid));
         self.body.operand_spans.extend(written.iter().map(|&id| self.tree[id].span));
@@ -85,7 +102,9 @@ impl<'a> Resolver<'a> {
     fn compound_operand(&mut self, id: ExprId) -> Operand {
         let tree = self.tree;
         let span = tree[id].span;
-        let is_named = |id: ExprId| matches!(tree[id].kind, ExprKind::Name | ExprKind::Selected | ExprKind::Braces(_));
+        let is_named = |id: ExprId| {
+            matches!(tree[id].kind, ExprKind::Name | ExprKind::Selected | ExprKind::Braces(_))
+        };
         match tree[id].kind {
             ExprKind::Selected => self.selected(span),
             ExprKind::Brackets(list) => match tree[list] {
@@ -97,11 +116,19 @@ impl<'a> Resolver<'a> {
                 self.refuse(span, "only `call` takes a list in parentheses".into())
             }
             ExprKind::Unary(op, value) if is_named(value) => self.prefixed(span, op, value),
-            ExprKind::Binary(BinaryOp::BitOr, left, right) if is_named(left) => Operand::Pair(self.operands(&[left, right])),
-            ExprKind::Binary(_, base, offset) if is_named(base) => self.with_offset(tree[base].span, offset),
+            ExprKind::Binary(BinaryOp::BitOr, left, right) if is_named(left) => {
+                Operand::Pair(self.operands(&[left, right]))
+            }
+            ExprKind::Binary(_, base, offset) if is_named(base) => {
+                self.with_offset(tree[base].span, offset)
+            }
             ExprKind::Index(array, index) => self.indexed(array, index),
-            ExprKind::Suffixed(address, word) if self.text(tree[word].span) == ".unified" => Operand::Unified(self.operands(&[address])),
-            ExprKind::Suffixed(_, word) => self.refuse(tree[word].span, "only `.unified` can follow an address".into()),
+            ExprKind::Suffixed(address, word) if self.text(tree[word].span) == ".unified" => {
+                Operand::Unified(self.operands(&[address]))
+            }
+            ExprKind::Suffixed(_, word) => {
+                self.refuse(tree[word].span, "only `.unified` can follow an address".into())
+            }
             _ => match self.constant(id) {
                 Some(Constant::Signed(value)) => Operand::Int(value),
                 Some(Constant::Unsigned(value)) => Operand::Int(value as i64),
@@ -152,7 +179,11 @@ impl<'a> Resolver<'a> {
             Some(Entity::Label(label)) => Operand::Label(label),
             Some(Entity::Faulty | Entity::ModuleRegister(_)) => Operand::Invalid,
             None if self.text(name) == "_" => Operand::Sink,
-            None => Operand::Special { register: SpecialRegister::parse(self.text(name))?, axis: None, negated: false },
+            None => Operand::Special {
+                register: SpecialRegister::parse(self.text(name))?,
+                axis: None,
+                negated: false,
+            },
         })
     }
 
@@ -166,24 +197,41 @@ impl<'a> Resolver<'a> {
 
     fn selected(&mut self, span: Span) -> Operand {
         let text = self.text(span);
-        let name_length = text.find(|c: char| c == '.' || c == '/' || c.is_whitespace()).unwrap_or(0);
+        let name_length =
+            text.find(|c: char| c == '.' || c == '/' || c.is_whitespace()).unwrap_or(0);
         let name = Span::new(span.start, span.start + name_length as u32);
         let dot = text.rfind('.').unwrap_or(0);
-        let word = if text[name_length..dot].contains('.') { &text[name_length..] } else { &text[dot..] };
+        let word =
+            if text[name_length..dot].contains('.') { &text[name_length..] } else { &text[dot..] };
         let error = |what: &str| {
             let selector = Span::new(span.end - word.len() as u32, span.end);
-            UNDEFINED_NAME.at(selector, format!("`{}` selects no part of `{}`", clip(word), clip(&text[..name_length]))).help(what)
+            UNDEFINED_NAME
+                .at(
+                    selector,
+                    format!("`{}` selects no part of `{}`", clip(word), clip(&text[..name_length])),
+                )
+                .help(what)
         };
         let fault = match (self.value(name), Axis::parse(word), selector(word)) {
             (Operand::Invalid, ..) => return Operand::Invalid,
             (Operand::Special { register, .. }, axis @ Some(_), _) if register.is_vector() => {
                 return Operand::Special { register, axis, negated: false };
             }
-            (Operand::Reg(reg), Some(axis), _) if self.body.registers[reg].vector > 1 => return Operand::Element(reg, axis),
-            (Operand::Reg(reg), ..) if self.body.registers[reg].vector > 1 => error("a vector has `.x`, `.y`, `.z` and `.w`"),
-            (Operand::Reg(reg), _, selector @ Some(_)) => return Operand::Video { reg, negated: false, selector },
-            (Operand::Special { register, .. }, ..) if register.is_vector() => error("it has `.x`, `.y` and `.z`"),
-            (Operand::Reg(_), ..) => error("it is not a vector; video instructions take selectors such as `.b0` and `.h1`"),
+            (Operand::Reg(reg), Some(axis), _) if self.body.registers[reg].vector > 1 => {
+                return Operand::Element(reg, axis);
+            }
+            (Operand::Reg(reg), ..) if self.body.registers[reg].vector > 1 => {
+                error("a vector has `.x`, `.y`, `.z` and `.w`")
+            }
+            (Operand::Reg(reg), _, selector @ Some(_)) => {
+                return Operand::Video { reg, negated: false, selector };
+            }
+            (Operand::Special { register, .. }, ..) if register.is_vector() => {
+                error("it has `.x`, `.y` and `.z`")
+            }
+            (Operand::Reg(_), ..) => error(
+                "it is not a vector; video instructions take selectors such as `.b0` and `.h1`",
+            ),
             _ => error("only vector registers have elements"),
         };
         self.report(fault);
@@ -192,14 +240,24 @@ impl<'a> Resolver<'a> {
 
     fn prefixed(&mut self, span: Span, op: UnaryOp, value: ExprId) -> Operand {
         let inner = self.tree[value];
-        let operand = if let ExprKind::Name = inner.kind { self.value(inner.span) } else { self.selected(inner.span) };
+        let operand = if let ExprKind::Name = inner.kind {
+            self.value(inner.span)
+        } else {
+            self.selected(inner.span)
+        };
         match (op, operand) {
             (_, Operand::Invalid) => Operand::Invalid,
             (UnaryOp::Not, Operand::Reg(reg)) => Operand::NotReg(reg),
-            (UnaryOp::Not, Operand::Special { register, axis, .. }) => Operand::Special { register, axis, negated: true },
+            (UnaryOp::Not, Operand::Special { register, axis, .. }) => {
+                Operand::Special { register, axis, negated: true }
+            }
             (_, Operand::Reg(reg)) => Operand::Video { reg, negated: true, selector: None },
-            (_, Operand::Video { reg, selector, .. }) => Operand::Video { reg, negated: true, selector },
-            _ => self.refuse(span, format!("`{op}` cannot be applied to {}", self.quote(inner.span))),
+            (_, Operand::Video { reg, selector, .. }) => {
+                Operand::Video { reg, negated: true, selector }
+            }
+            _ => {
+                self.refuse(span, format!("`{op}` cannot be applied to {}", self.quote(inner.span)))
+            }
         }
     }
 
@@ -207,11 +265,16 @@ impl<'a> Resolver<'a> {
         match (self.value(name), self.integer(offset)) {
             (Operand::Invalid, _) | (_, None) => Operand::Invalid,
             (Operand::Reg(reg), Some(offset)) => Operand::RegOffset(reg, offset),
-            (Operand::Symbol(symbol @ Symbol::Variable(_), _), Some(offset)) => Operand::Symbol(symbol, offset),
+            (Operand::Symbol(symbol @ Symbol::Variable(_), _), Some(offset)) => {
+                Operand::Symbol(symbol, offset)
+            }
             // ptxas takes `%laneid+1`, which the typed module has no place for.
             (Operand::Special { .. }, _) => Operand::Invalid,
             _ => {
-                self.report(INVALID_CONSTANT.at(name, format!("{} cannot take an offset", self.quote(name))));
+                self.report(
+                    INVALID_CONSTANT
+                        .at(name, format!("{} cannot take an offset", self.quote(name))),
+                );
                 Operand::Invalid
             }
         }
@@ -220,15 +283,30 @@ impl<'a> Resolver<'a> {
     fn address(&mut self, place: ExprId) -> Operand {
         let (name, offset) = match self.tree[place].kind {
             ExprKind::Name => (place, Some(0)),
-            ExprKind::Binary(_, base, offset) if matches!(self.tree[base].kind, ExprKind::Name) => (base, self.integer(offset)),
-            _ => return self.integer(place).map_or(Operand::Invalid, |offset| Operand::Address { base: Base::Absolute, offset }),
+            ExprKind::Binary(_, base, offset) if matches!(self.tree[base].kind, ExprKind::Name) => {
+                (base, self.integer(offset))
+            }
+            _ => {
+                return self.integer(place).map_or(Operand::Invalid, |offset| Operand::Address {
+                    base: Base::Absolute,
+                    offset,
+                });
+            }
         };
         let name = self.tree[name].span;
         match (self.value(name), offset) {
             (Operand::Invalid, _) | (_, None) => Operand::Invalid,
             (Operand::Reg(reg), Some(offset)) => Operand::Address { base: Base::Reg(reg), offset },
-            (Operand::Symbol(Symbol::Variable(variable), _), Some(offset)) => Operand::Address { base: Base::Variable(variable), offset },
-            _ => self.refuse(name, format!("an address starts from a register or a variable, and {} is neither", self.quote(name))),
+            (Operand::Symbol(Symbol::Variable(variable), _), Some(offset)) => {
+                Operand::Address { base: Base::Variable(variable), offset }
+            }
+            _ => self.refuse(
+                name,
+                format!(
+                    "an address starts from a register or a variable, and {} is neither",
+                    self.quote(name)
+                ),
+            ),
         }
     }
 
@@ -237,15 +315,30 @@ impl<'a> Resolver<'a> {
         let (array, index) = (self.tree[array].span, self.tree[index].span);
         match self.body[operands] {
             [Operand::Invalid, _] | [_, Operand::Invalid] => Operand::Invalid,
-            [Operand::Symbol(Symbol::Variable(variable), _), position] if !self.module.variables[variable].dimensions.is_empty() => {
+            [Operand::Symbol(Symbol::Variable(variable), _), position]
+                if !self.module.variables[variable].dimensions.is_empty() =>
+            {
                 let is_integer = |reg| self.body.registers[reg].ty.is_integral();
                 match position {
-                    Operand::Int(_) | Operand::Symbol(Symbol::Variable(_), _) => Operand::Indexed(operands),
-                    Operand::Reg(reg) | Operand::RegOffset(reg, _) if is_integer(reg) => Operand::Indexed(operands),
-                    _ => self.refuse(index, format!("an index must be an integer, and {} is not one", self.quote(index))),
+                    Operand::Int(_) | Operand::Symbol(Symbol::Variable(_), _) => {
+                        Operand::Indexed(operands)
+                    }
+                    Operand::Reg(reg) | Operand::RegOffset(reg, _) if is_integer(reg) => {
+                        Operand::Indexed(operands)
+                    }
+                    _ => self.refuse(
+                        index,
+                        format!(
+                            "an index must be an integer, and {} is not one",
+                            self.quote(index)
+                        ),
+                    ),
                 }
             }
-            _ => self.refuse(array, format!("{} is not an array, so it takes no index", self.quote(array))),
+            _ => self.refuse(
+                array,
+                format!("{} is not an array, so it takes no index", self.quote(array)),
+            ),
         }
     }
 }

@@ -52,7 +52,10 @@ pub(super) struct Family {
 pub(super) enum Found {
     Entity(Entity),
     /// A member that does not exist yet.
-    NewMember { family: u32, number: u32 },
+    NewMember {
+        family: u32,
+        number: u32,
+    },
 }
 
 enum Undo<'a> {
@@ -82,7 +85,9 @@ pub(super) struct Scopes<'a> {
 pub(super) fn split_number(name: &str) -> Option<(&str, u32)> {
     let stem = name.bytes().rposition(|byte| !byte.is_ascii_digit())? + 1;
     let digits = &name.as_bytes()[stem..];
-    let number = digits.iter().fold(0u32, |number, digit| number.wrapping_mul(10).wrapping_add(u32::from(digit - b'0')));
+    let number = digits
+        .iter()
+        .fold(0u32, |number, digit| number.wrapping_mul(10).wrapping_add(u32::from(digit - b'0')));
     (!digits.is_empty()).then(|| (&name[..stem], number))
 }
 
@@ -142,7 +147,8 @@ impl<'a> Scopes<'a> {
                 family.is_partly_hidden = true;
             }
             if !is_label {
-                let lowest = self.lowest_numbered.entry((stem, self.start())).or_insert((number, span));
+                let lowest =
+                    self.lowest_numbered.entry((stem, self.start())).or_insert((number, span));
                 *lowest = (number, span).min(*lowest);
             }
         }
@@ -153,12 +159,25 @@ impl<'a> Scopes<'a> {
 
     /// Functions are known to the rest of the module, wherever they are declared.
     pub fn declare_function(&mut self, name: &'a str, span: Span, function: FuncId) {
-        self.singles.entry(name).or_insert(Binding { entity: Entity::Function(function), span, depth: 0 });
+        self.singles.entry(name).or_insert(Binding {
+            entity: Entity::Function(function),
+            span,
+            depth: 0,
+        });
     }
 
-    pub fn declare_family(&mut self, name: &'a str, span: Span, count: u32, template: Template) -> Result<(), Span> {
+    pub fn declare_family(
+        &mut self,
+        name: &'a str,
+        span: Span,
+        count: u32,
+        template: Template,
+    ) -> Result<(), Span> {
         let outer = self.family_names.get(name).copied();
-        if let Some(earlier) = outer.map(|outer| &self.families[outer as usize]).filter(|family| family.depth == self.depth()) {
+        if let Some(earlier) = outer
+            .map(|outer| &self.families[outer as usize])
+            .filter(|family| family.depth == self.depth())
+        {
             return Err(earlier.span);
         }
         let index = self.add_family(span, count, template);
@@ -172,14 +191,24 @@ impl<'a> Scopes<'a> {
     }
 
     pub fn add_family(&mut self, span: Span, count: u32, template: Template) -> u32 {
-        let has_slots = self.depth() > 0 && count <= self.spare_slots && matches!(template, Template::Register(_));
+        let has_slots = self.depth() > 0
+            && count <= self.spare_slots
+            && matches!(template, Template::Register(_));
         let first_slot = has_slots.then_some(self.slots.len() as u32);
         if has_slots {
             self.spare_slots -= count;
             self.slots.resize(self.slots.len() + count as usize, None.into());
         }
         let depth = self.depth();
-        self.families.push(Family { template, span, count, depth, outer: None, first_slot, is_partly_hidden: false });
+        self.families.push(Family {
+            template,
+            span,
+            count,
+            depth,
+            outer: None,
+            first_slot,
+            is_partly_hidden: false,
+        });
         self.families.len() as u32 - 1
     }
 
@@ -199,7 +228,8 @@ impl<'a> Scopes<'a> {
 
     #[inline]
     pub fn find(&self, name: &str) -> Option<Found> {
-        let member = split_number(name).and_then(|(stem, number)| Some((self.family_of(stem, number)?, number)));
+        let member = split_number(name)
+            .and_then(|(stem, number)| Some((self.family_of(stem, number)?, number)));
         let family = member.map(|(index, _)| &self.families[index as usize]);
         if family.is_none_or(|family| family.is_partly_hidden)
             && let Some(single) = self.singles.get(name)
@@ -217,8 +247,12 @@ impl<'a> Scopes<'a> {
     fn member(&self, family: u32, number: u32) -> Found {
         let known = match self.families[family as usize].first_slot {
             Some(first) => self.slots[(first + number) as usize].map(Entity::Register),
-            None => (self.scattered_registers.get(&(family, number)).copied().map(Entity::Register))
-                .or_else(|| self.member_variables.get(&(family, number)).copied().map(Entity::Variable)),
+            None => {
+                (self.scattered_registers.get(&(family, number)).copied().map(Entity::Register))
+                    .or_else(|| {
+                        self.member_variables.get(&(family, number)).copied().map(Entity::Variable)
+                    })
+            }
         };
         known.map_or(Found::NewMember { family, number }, Found::Entity)
     }
@@ -226,9 +260,15 @@ impl<'a> Scopes<'a> {
     #[inline]
     pub fn remember_member(&mut self, family: u32, number: u32, entity: Entity) {
         match (entity, self.families[family as usize].first_slot) {
-            (Entity::Register(reg), Some(first)) => self.slots[(first + number) as usize] = reg.into(),
-            (Entity::Register(reg), None) => drop(self.scattered_registers.insert((family, number), reg)),
-            (Entity::Variable(variable), _) => drop(self.member_variables.insert((family, number), variable)),
+            (Entity::Register(reg), Some(first)) => {
+                self.slots[(first + number) as usize] = reg.into()
+            }
+            (Entity::Register(reg), None) => {
+                drop(self.scattered_registers.insert((family, number), reg))
+            }
+            (Entity::Variable(variable), _) => {
+                drop(self.member_variables.insert((family, number), variable))
+            }
             _ => {}
         }
     }

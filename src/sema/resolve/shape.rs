@@ -50,14 +50,17 @@ impl Resolver<'_> {
         let (mut linkage, mut bank, mut align) = (Linkage::Internal, 0, None);
         let mut space: Option<(Space, Span)> = None;
         let mut attributes: &[Attribute] = &[];
-        while let Some(specifier) = specifiers.next_if(|next| !matches!(next.kind, SpecifierKind::Word)) {
+        while let Some(specifier) =
+            specifiers.next_if(|next| !matches!(next.kind, SpecifierKind::Word))
+        {
             match &specifier.kind {
                 SpecifierKind::Linkage => linkage = self.linkage(specifier.span),
                 SpecifierKind::Align(value) => align = self.alignment(*value).max(align),
                 SpecifierKind::Attributes(list) => attributes = list,
                 SpecifierKind::Space { bank: number } => {
                     if let Some((_, first)) = space {
-                        let error = INVALID_DECLARATION.at(specifier.span, "a declaration has one state space");
+                        let error = INVALID_DECLARATION
+                            .at(specifier.span, "a declaration has one state space");
                         return Err(error.related(first, "the first").into());
                     }
                     let word = super::header::first_word(specifier.span, self.text);
@@ -70,22 +73,35 @@ impl Resolver<'_> {
         let (vector, ty) = self.vector_and_type(&mut specifiers, span, space.is_some())?;
         let pointee = self.pointee(&mut specifiers);
         if let Some(extra) = specifiers.next() {
-            let error = INVALID_DECLARATION.at(extra.span, format!("{} cannot follow the type", self.quote(extra.span)));
-            return Err(error.help("the order is linkage, state space, `.align`, vector size, type, name").into());
+            let error = INVALID_DECLARATION
+                .at(extra.span, format!("{} cannot follow the type", self.quote(extra.span)));
+            return Err(error
+                .help("the order is linkage, state space, `.align`, vector size, type, name")
+                .into());
         }
         let Some((space, _)) = space else {
             let error = INVALID_DECLARATION.at(span, "this declaration has no state space");
-            return Err(error.help("start it with `.reg`, `.param`, `.shared`, `.local`, `.global` or `.const`").into());
+            return Err(error
+                .help("start it with `.reg`, `.param`, `.shared`, `.local`, `.global` or `.const`")
+                .into());
         };
         attributes.iter().for_each(|attribute| self.attribute(attribute, Some(space)));
         Ok(Shape { linkage, space, bank, align, vector, ty, pointee, span })
     }
 
-    fn vector_and_type(&self, specifiers: &mut Specifiers, all: Span, has_space: bool) -> Result<(u8, Type), Box<Diagnostic>> {
+    fn vector_and_type(
+        &self,
+        specifiers: &mut Specifiers,
+        all: Span,
+        has_space: bool,
+    ) -> Result<(u8, Type), Box<Diagnostic>> {
         let size = specifiers.next_if(|next| matches!(self.text(next.span), ".v2" | ".v4"));
         let vector = size.map_or(1, |size| self.text(size.span).as_bytes()[2] - b'0');
         let Some(specifier) = specifiers.next() else {
-            return Err(INVALID_DECLARATION.at(all, "this declaration has no type").help("add one such as `.b32`").into());
+            return Err(INVALID_DECLARATION
+                .at(all, "this declaration has no type")
+                .help("add one such as `.b32`")
+                .into());
         };
         let (span, word) = (specifier.span, self.text(specifier.span));
         let quoted = self.quote(span);
@@ -114,8 +130,21 @@ impl Resolver<'_> {
     fn pointee(&mut self, specifiers: &mut Specifiers) -> Option<Pointee> {
         let ptr = specifiers.next_if(|next| self.text(next.span) == ".ptr")?;
         self.require(ptr.span, "`.ptr`", Version(2, 2), 0);
-        let is_target = |word| matches!(word, ".const" | ".global" | ".local" | ".shared" | ".texref" | ".samplerref" | ".surfref");
-        let space = specifiers.next_if(|next| is_target(self.text(next.span))).and_then(|space| Space::parse(self.text(space.span)));
+        let is_target = |word| {
+            matches!(
+                word,
+                ".const"
+                    | ".global"
+                    | ".local"
+                    | ".shared"
+                    | ".texref"
+                    | ".samplerref"
+                    | ".surfref"
+            )
+        };
+        let space = specifiers
+            .next_if(|next| is_target(self.text(next.span)))
+            .and_then(|space| Space::parse(self.text(space.span)));
         let align = match specifiers.next_if(|next| matches!(next.kind, SpecifierKind::Align(_))) {
             Some(Specifier { kind: SpecifierKind::Align(value), .. }) => self.alignment(*value),
             _ => None,
@@ -142,8 +171,11 @@ impl Resolver<'_> {
         let span = self.tree[value].span;
         let align = self.small_integer(span);
         if !align.is_power_of_two() && align != u32::MAX {
-            let error = INVALID_DECLARATION.at(span, format!("alignment {align} is not a power of two"));
-            self.report(error.suggest(span, align.checked_next_power_of_two().map(|next| next.to_string())));
+            let error =
+                INVALID_DECLARATION.at(span, format!("alignment {align} is not a power of two"));
+            self.report(
+                error.suggest(span, align.checked_next_power_of_two().map(|next| next.to_string())),
+            );
         }
         align.is_power_of_two().then_some(align)
     }
@@ -154,7 +186,11 @@ impl Resolver<'_> {
         if !self.text(specifier).starts_with(".const") {
             self.report(INVALID_DECLARATION.at(specifier, "only `.const` has banks"));
         } else if self.version() >= Version(2, 2) {
-            self.report(INVALID_DECLARATION.at(specifier, "constant banks were removed in ISA 2.2").fix(specifier, ".const"));
+            self.report(
+                INVALID_DECLARATION
+                    .at(specifier, "constant banks were removed in ISA 2.2")
+                    .fix(specifier, ".const"),
+            );
         } else if bank > 10 {
             self.report(INVALID_DECLARATION.at(number, "constant banks go from 0 to 10"));
         }
@@ -168,12 +204,17 @@ impl Resolver<'_> {
             (".managed", 0) if space.is_some() => self.require(name, &quoted, Version(4, 0), 30),
             (".unified", 2) => self.require(name, &quoted, Version(8, 0), 90),
             _ => {
-                let error = INVALID_DECLARATION.at(name, format!("{quoted} is not an attribute here"));
-                return self.report(error.help("variables take `.managed` and `.unified(a, b)`; functions take the latter"));
+                let error =
+                    INVALID_DECLARATION.at(name, format!("{quoted} is not an attribute here"));
+                return self.report(error.help(
+                    "variables take `.managed` and `.unified(a, b)`; functions take the latter",
+                ));
             }
         }
         if space.is_some_and(|space| space != Space::Global) {
-            self.report(INVALID_DECLARATION.at(name, format!("only `.global` variables can be {quoted}")));
+            self.report(
+                INVALID_DECLARATION.at(name, format!("only `.global` variables can be {quoted}")),
+            );
         }
     }
 
@@ -188,7 +229,10 @@ impl Resolver<'_> {
         let message = if vector > 1 && (ty == Type::Pred || ty.is_opaque()) {
             format!("there are no vectors of `{ty}`")
         } else if shape.element_bytes() > 16 {
-            format!("`.v{vector} {ty}` takes {} bits, and a vector may take 128", shape.element_bytes() * 8)
+            format!(
+                "`.v{vector} {ty}` takes {} bits, and a vector may take 128",
+                shape.element_bytes() * 8
+            )
         } else if ty == Type::Pred && shape.space != Space::Reg {
             format!("a predicate must be in `.reg`, not `{}`", shape.space)
         } else if ty == Type::Samplerref && !self.module.header.texmode_independent {

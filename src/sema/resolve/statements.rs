@@ -21,11 +21,21 @@ impl<'a> Resolver<'a> {
             StatementKind::Directive(directive) => self.directive(item.span, directive),
             StatementKind::Error => self.excuse_names_in(item.span),
             // The parser puts these into bodies.
-            StatementKind::Instruction(_) | StatementKind::Label(_) | StatementKind::Open | StatementKind::Close => {}
+            StatementKind::Instruction(_)
+            | StatementKind::Label(_)
+            | StatementKind::Open
+            | StatementKind::Close => {}
         }
     }
 
-    pub(super) fn body(&mut self, id: FuncId, span: Span, formals: Vec<Formal>, written: &tree::Body, header_is_damaged: bool) -> Body {
+    pub(super) fn body(
+        &mut self,
+        id: FuncId,
+        span: Span,
+        formals: Vec<Formal>,
+        written: &tree::Body,
+        header_is_damaged: bool,
+    ) -> Body {
         self.function = Some(id);
         self.scopes.open_function(span);
         if header_is_damaged {
@@ -65,11 +75,16 @@ impl<'a> Resolver<'a> {
     fn statements(&mut self, statements: &'a [Statement]) {
         for statement in statements {
             match &statement.kind {
-                StatementKind::Instruction(instruction) => self.instruction(statement.span, instruction),
+                StatementKind::Instruction(instruction) => {
+                    self.instruction(statement.span, instruction)
+                }
                 StatementKind::Label(name) => self.code_label(*name),
                 StatementKind::Open if self.scopes.depth() > MOST_NESTED_SCOPES => {
                     self.forward_uses.clear();
-                    return self.report(INPUT_LIMIT.at(statement.span, format!("scopes nest more than {MOST_NESTED_SCOPES} deep here")));
+                    return self.report(INPUT_LIMIT.at(
+                        statement.span,
+                        format!("scopes nest more than {MOST_NESTED_SCOPES} deep here"),
+                    ));
                 }
                 StatementKind::Open => self.scopes.open(statement.span.start),
                 StatementKind::Close => self.scopes.close(),
@@ -85,11 +100,17 @@ impl<'a> Resolver<'a> {
             Directive::Pragma(strings) => self.pragma(span, strings),
             Directive::Alias { alias, aliasee } => self.alias(span, *alias, *aliasee),
             Directive::Dwarf => self.debug_info.has_sections = true,
-            Directive::File { index, path, details } if !is_in_body => self.file(*index, *path, details),
+            Directive::File { index, path, details } if !is_in_body => {
+                self.file(*index, *path, details)
+            }
             Directive::Section { entries, .. } if !is_in_body => self.section(span, entries),
             Directive::CallPrototype(prototype) if is_in_body => self.call_prototype(prototype),
-            Directive::BranchTargets { label, targets } if is_in_body => self.branch_targets(*label, targets),
-            Directive::CallTargets { label, targets } if is_in_body => self.call_targets(*label, targets),
+            Directive::BranchTargets { label, targets } if is_in_body => {
+                self.branch_targets(*label, targets)
+            }
+            Directive::CallTargets { label, targets } if is_in_body => {
+                self.call_targets(*label, targets)
+            }
             // ptxas lets this pass, to no effect.
             Directive::Target(_) if is_in_body => {}
             _ => self.misplaced(span, directive),
@@ -102,8 +123,12 @@ impl<'a> Resolver<'a> {
             Directive::Version(_) => (&MODULE_HEADER, "stands once, at the start of the module"),
             Directive::Target(_) => (&MODULE_HEADER, "must come straight after `.version`"),
             Directive::AddressSize(_) => (&MODULE_HEADER, "stands once, straight after `.target`"),
-            Directive::Tuning { .. } => (&INVALID_DIRECTIVE, "belongs between a function's parameters and its body"),
-            Directive::File { .. } | Directive::Section { .. } => (&INVALID_DIRECTIVE, "belongs outside functions"),
+            Directive::Tuning { .. } => {
+                (&INVALID_DIRECTIVE, "belongs between a function's parameters and its body")
+            }
+            Directive::File { .. } | Directive::Section { .. } => {
+                (&INVALID_DIRECTIVE, "belongs outside functions")
+            }
             _ => (&INVALID_DIRECTIVE, "belongs inside a function"),
         };
         self.report(rule.at(word, format!("{} {place}", self.quote(word))));
@@ -111,7 +136,9 @@ impl<'a> Resolver<'a> {
 
     fn pragma(&mut self, span: Span, strings: &[Span]) {
         self.require(span, "`.pragma`", Version(2, 0), 0);
-        if self.function.is_some() && strings.iter().any(|&string| self.text(string) == "\"nounroll\"") {
+        if self.function.is_some()
+            && strings.iter().any(|&string| self.text(string) == "\"nounroll\"")
+        {
             self.body.nounroll.push(self.body.instrs.next_key());
         }
     }

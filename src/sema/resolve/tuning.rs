@@ -17,7 +17,13 @@ struct Kind {
     sm: u16,
 }
 
-const fn kind(name: &'static str, is_for_kernels: bool, most_values: usize, version: Version, sm: u16) -> Kind {
+const fn kind(
+    name: &'static str,
+    is_for_kernels: bool,
+    most_values: usize,
+    version: Version,
+    sm: u16,
+) -> Kind {
     Kind { name, is_for_kernels, most_values, version, sm }
 }
 
@@ -36,10 +42,16 @@ const KINDS: [Kind; 12] = [
     kind(".abi_preserve_control", false, 1, Version(9, 0), 80),
 ];
 
-const CONFLICTS: [(&str, &str); 2] = [(".maxntid", ".reqntid"), (".reqnctapercluster", ".maxclusterrank")];
+const CONFLICTS: [(&str, &str); 2] =
+    [(".maxntid", ".reqntid"), (".reqnctapercluster", ".maxclusterrank")];
 
 impl Resolver<'_> {
-    pub(super) fn tuning(&mut self, owner: Owner, directives: &[Statement], signature: &mut Signature) -> Tuning {
+    pub(super) fn tuning(
+        &mut self,
+        owner: Owner,
+        directives: &[Statement],
+        signature: &mut Signature,
+    ) -> Tuning {
         let mut tuning = Tuning::default();
         let mut given = Vec::new();
         for statement in directives {
@@ -56,13 +68,17 @@ impl Resolver<'_> {
                 ".maxntid" => tuning.maxntid = Some((values, span)),
                 ".reqntid" => tuning.reqntid = Some((values, span)),
                 ".maxnctapersm" if self.version() >= Version(2, 1) => {
-                    let error = INVALID_DIRECTIVE.at(*name, "`.maxnctapersm` was removed in ISA 2.1");
+                    let error =
+                        INVALID_DIRECTIVE.at(*name, "`.maxnctapersm` was removed in ISA 2.1");
                     self.report(error.suggest(*name, Some(".minnctapersm")));
                 }
                 ".minnctapersm" | ".maxnctapersm" => tuning.minnctapersm = Some((values[0], span)),
                 ".reqnctapercluster" => tuning.reqnctapercluster = Some((values, span)),
                 ".noreturn" if !signature.returns.is_empty() => {
-                    self.report(INVALID_DIRECTIVE.at(span, "a function with a result cannot be `.noreturn`"));
+                    self.report(
+                        INVALID_DIRECTIVE
+                            .at(span, "a function with a result cannot be `.noreturn`"),
+                    );
                 }
                 ".noreturn" => signature.noreturn = true,
                 _ => {}
@@ -93,7 +109,9 @@ impl Resolver<'_> {
         for (number, &value) in numbers.iter_mut().zip(values) {
             *number = self.small_integer(value);
             if *number == 0 && kind.is_for_kernels && kind.name != ".maxclusterrank" {
-                self.report(INVALID_DIRECTIVE.at(value, format!("{quoted} needs a number above zero")));
+                self.report(
+                    INVALID_DIRECTIVE.at(value, format!("{quoted} needs a number above zero")),
+                );
                 return None;
             }
         }
@@ -101,15 +119,22 @@ impl Resolver<'_> {
     }
 
     fn check_combination(&mut self, given: &[(&str, Span)]) {
-        let find = |wanted: &str| given.iter().find(|(name, _)| *name == wanted).map(|&(_, span)| span);
+        let find =
+            |wanted: &str| given.iter().find(|(name, _)| *name == wanted).map(|&(_, span)| span);
         for (one, other) in CONFLICTS {
             if let (Some(a), Some(b)) = (find(one), find(other)) {
-                let error = INVALID_DIRECTIVE.at(a.max(b), format!("a kernel cannot have both `{one}` and `{other}`"));
+                let error = INVALID_DIRECTIVE
+                    .at(a.max(b), format!("a kernel cannot have both `{one}` and `{other}`"));
                 self.report(error.related(a.min(b), "the other"));
             }
         }
-        if let Some(span) = find(".blocksareclusters").filter(|_| find(".reqntid").and(find(".reqnctapercluster")).is_none()) {
-            self.report(INVALID_DIRECTIVE.at(span, "`.blocksareclusters` needs `.reqntid` and `.reqnctapercluster`"));
+        if let Some(span) = find(".blocksareclusters")
+            .filter(|_| find(".reqntid").and(find(".reqnctapercluster")).is_none())
+        {
+            self.report(
+                INVALID_DIRECTIVE
+                    .at(span, "`.blocksareclusters` needs `.reqntid` and `.reqnctapercluster`"),
+            );
         }
     }
 }

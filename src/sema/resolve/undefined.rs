@@ -14,7 +14,10 @@ use crate::wording::{clip, nearest};
 /// Each search reads every name in scope.
 const MOST_SUGGESTIONS: usize = 50;
 
-const COMMON_SPECIAL_REGISTERS: [&str; 10] = ["%tid", "%ntid", "%ctaid", "%nctaid", "%laneid", "%warpid", "%smid", "%gridid", "%clock", "%clock64"];
+const COMMON_SPECIAL_REGISTERS: [&str; 10] = [
+    "%tid", "%ntid", "%ctaid", "%nctaid", "%laneid", "%warpid", "%smid", "%gridid", "%clock",
+    "%clock64",
+];
 
 #[derive(Default)]
 pub(super) struct Undefined<'a> {
@@ -34,28 +37,39 @@ struct Unknown<'a> {
 
 impl Undefined<'_> {
     pub fn may_be_lost(&self, name: &str) -> bool {
-        self.excused.contains(name) || split_number(name).is_some_and(|(stem, _)| self.excused.contains(stem))
+        self.excused.contains(name)
+            || split_number(name).is_some_and(|(stem, _)| self.excused.contains(stem))
     }
 }
 
 impl<'a> Resolver<'a> {
     pub(super) fn excuse_names_in(&mut self, damage: Span) {
         let text = self.text;
-        let names = tokens(text, damage).filter(|(token, _)| matches!(token, Token::Name | Token::DottedName));
-        self.undefined.excused.extend(names.filter_map(|(_, name)| name.text(text).split('.').next()));
+        let names = tokens(text, damage)
+            .filter(|(token, _)| matches!(token, Token::Name | Token::DottedName));
+        self.undefined
+            .excused
+            .extend(names.filter_map(|(_, name)| name.text(text).split('.').next()));
     }
 
     pub(super) fn note_undefined(&mut self, span: Span) {
         let name = self.text(span);
         // One missing or short `%r<N>` is one cause, however many members are used.
-        let cause = split_number(name).filter(|(stem, _)| stem.starts_with('%')).map_or(name, |(stem, _)| stem);
+        let cause = split_number(name)
+            .filter(|(stem, _)| stem.starts_with('%'))
+            .map_or(name, |(stem, _)| stem);
         if let Some(&index) = self.undefined.known.get(&(self.function, cause)) {
             self.undefined.errors[index].further_uses += 1;
- return;
+            return;
         }
         let error = self.undefined_error(span);
         self.undefined.known.insert((self.function, cause), self.undefined.errors.len());
-        self.undefined.errors.push(Unknown { name, function: self.function, error, further_uses: 0 });
+        self.undefined.errors.push(Unknown {
+            name,
+            function: self.function,
+            error,
+            further_uses: 0,
+        });
     }
 
     fn undefined_error(&self, span: Span) -> Diagnostic {
@@ -63,14 +77,17 @@ impl<'a> Resolver<'a> {
         let error = UNDEFINED_NAME.at(span, format!("{} is not declared", self.quote(span)));
         let member = split_number(name);
         if let Some((stem, number)) = member
-            && let Some(family) = self.scopes.family_named(stem).filter(|family| family.count <= number)
+            && let Some(family) =
+                self.scopes.family_named(stem).filter(|family| family.count <= number)
         {
             let stem = clip(stem);
             let declared = match family.count {
                 0 => "this declares nothing".to_owned(),
                 count => format!("this declares `{stem}0` to `{stem}{}`", count - 1),
             };
-            return error.related(family.span, declared).help(format!("declare `{stem}<{}>`", u64::from(number) + 1));
+            return error
+                .related(family.span, declared)
+                .help(format!("declare `{stem}<{}>`", u64::from(number) + 1));
         }
         if self.undefined.errors.len() >= MOST_SUGGESTIONS {
             return error;
@@ -80,7 +97,15 @@ impl<'a> Resolver<'a> {
         let members = families.filter(|_| member.is_some()).map(|stem| format!("{stem}{digits}"));
         let specials = COMMON_SPECIAL_REGISTERS.map(String::from);
         let candidates = singles.map(String::from).chain(members).chain(specials);
-        error.suggest(span, nearest(name, candidates.filter(|near| COMMON_SPECIAL_REGISTERS.contains(&&**near) || self.scopes.find(near).is_some())))
+        error.suggest(
+            span,
+            nearest(
+                name,
+                candidates.filter(|near| {
+                    COMMON_SPECIAL_REGISTERS.contains(&&**near) || self.scopes.find(near).is_some()
+                }),
+            ),
+        )
     }
 
     pub(super) fn report_undefined_names(&mut self) {
@@ -88,15 +113,22 @@ impl<'a> Resolver<'a> {
             return;
         }
         let elsewhere = self.declarations();
-        for Unknown { name, function, mut error, further_uses } in std::mem::take(&mut self.undefined.errors) {
-            let cut_short = self.tree.is_truncated && function == self.module.locations.functions.last().map(|&(_, last)| last);
-            if let Some(body) = function.and_then(|function| self.module.functions[function].body.as_mut()) {
+        for Unknown { name, function, mut error, further_uses } in
+            std::mem::take(&mut self.undefined.errors)
+        {
+            let cut_short = self.tree.is_truncated
+                && function == self.module.locations.functions.last().map(|&(_, last)| last);
+            if let Some(body) =
+                function.and_then(|function| self.module.functions[function].body.as_mut())
+            {
                 body.has_errors = true;
             }
             if cut_short || self.undefined.may_be_lost(name) {
                 continue;
             }
-            if let Some(&declared) = elsewhere.get(&(function, name)).or(elsewhere.get(&(None, name))) {
+            if let Some(&declared) =
+                elsewhere.get(&(function, name)).or(elsewhere.get(&(None, name)))
+            {
                 let name = clip(name);
                 let message = if declared > error.span && !self.is_code_label(function, declared) {
                     format!("`{name}` is used before it is declared")
@@ -110,8 +142,15 @@ impl<'a> Resolver<'a> {
     }
 
     fn is_code_label(&self, function: Option<FuncId>, declared: Span) -> bool {
-        let mut after = tokens(self.text, Span::new(declared.end, self.tree.span.end)).significant().map(|(token, _)| token);
-        function.is_some() && after.next() == Some(Token::Colon) && !matches!(after.next(), Some(Token::CallPrototype | Token::CallTargets | Token::BranchTargets))
+        let mut after = tokens(self.text, Span::new(declared.end, self.tree.span.end))
+            .significant()
+            .map(|(token, _)| token);
+        function.is_some()
+            && after.next() == Some(Token::Colon)
+            && !matches!(
+                after.next(),
+                Some(Token::CallPrototype | Token::CallTargets | Token::BranchTargets)
+            )
     }
 
     /// Every single name of the module, by the function that declares it.
@@ -120,10 +159,19 @@ impl<'a> Resolver<'a> {
         let variables = module.variables.values().map(|variable| (variable.owner, variable.span));
         let functions = module.functions.values().map(|function| (None, function.name_span));
         let locals = module.definitions().flat_map(|(id, _, body)| {
-            let registers = body.registers.values().filter(|register| register.number.is_none() && !register.is_stand_in());
-            let spans = registers.map(|register| register.span).chain(body.labels.values().map(|label| label.span));
+            let registers = body
+                .registers
+                .values()
+                .filter(|register| register.number.is_none() && !register.is_stand_in());
+            let spans = registers
+                .map(|register| register.span)
+                .chain(body.labels.values().map(|label| label.span));
             spans.map(move |span| (Some(id), span))
         });
-        variables.chain(functions).chain(locals).map(|(owner, span)| ((owner, self.text(span)), span)).collect()
+        variables
+            .chain(functions)
+            .chain(locals)
+            .map(|(owner, span)| ((owner, self.text(span)), span))
+            .collect()
     }
 }
