@@ -1,5 +1,26 @@
 //! Rules on code that assembles, then hangs or computes the wrong result.
 
-use super::Lint;
+mod divergent_barrier;
+mod misaligned_access;
+mod out_of_bounds;
+mod races;
+mod shuffle_mask;
+mod uninitialized_read;
+mod unreachable_code;
+mod witness;
+mod wrong_address_space;
 
-pub(super) static LINTS: &[Lint] = &[];
+use super::{Check, Lint};
+
+pub(super) static LINTS: &[Lint] = &[
+    Lint { rule: &divergent_barrier::RULE, check: Check::Function(divergent_barrier::check) },
+    Lint { rule: &races::SHARED_RACE, check: Check::Function(races::check_shared) },
+    Lint { rule: &races::GLOBAL_RACE, check: Check::Function(races::check_global) },
+    Lint { rule: &races::WARP_SYNCHRONOUS, check: Check::Function(races::check_lock_step) },
+    Lint { rule: &uninitialized_read::RULE, check: Check::Function(uninitialized_read::check) },
+    Lint { rule: &out_of_bounds::RULE, check: Check::Function(out_of_bounds::check) },
+    Lint { rule: &misaligned_access::RULE, check: Check::Function(misaligned_access::check) },
+    Lint { rule: &wrong_address_space::RULE, check: Check::Function(wrong_address_space::check) },
+    Lint { rule: &shuffle_mask::RULE, check: Check::Function(shuffle_mask::check) },
+    Lint { rule: &unreachable_code::RULE, check: Check::Function(unreachable_code::check) },
+];

@@ -1,1 +1,3 @@
-//! Tests of: correctness.
+//! The correctness rules, and the documentation of all rules.
+
+mod rules;

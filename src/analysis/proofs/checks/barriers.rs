@@ -1,0 +1,40 @@
+//! Barriers that only some of the threads come to.
+
+use super::Context;
+use crate::analysis::proofs::fault::{Fault, FaultKind};
+use crate::analysis::proofs::threads::{Threads, threads_of};
+use crate::analysis::proofs::trace::EventKind;
+use crate::analysis::proofs::value::Mark;
+
+pub(super) fn check(context: &Context, faults: &mut Vec<Fault>) {
+    let all = Threads::first(context.block.threads());
+    // The last threads that were found to be all that work on.
+    let mut sufficient = all;
+    // After a fault, the threads are out of step and later barriers only repeat it.
+    let mut is_out_of_step = false;
+    context.judge_events(faults, |position, event| {
+        let EventKind::Barrier(barrier) = event.kind else { return None };
+        let arriving = *event.active;
+        is_out_of_step &= arriving != all;
+        // Threads may meet at different instructions of an unaligned barrier.
+        if arriving == all || arriving == sufficient || !barrier.is_aligned || is_out_of_step {
+            return None;
+        }
+        let awaited = match barrier.is_counted {
+            true => {
+                all & arriving.warps().flat_map(|(warp, _)| threads_of(warp, u32::MAX)).collect()
+            }
+            false => all,
+        };
+        let Some((absence, condition)) = context.absence(position, awaited - arriving) else {
+            if !barrier.is_counted {
+                sufficient = arriving;
+            }
+            return None;
+        };
+        is_out_of_step = true;
+        let kind = FaultKind::DivergentBarrier { arriving, absence };
+        (!condition.has(Mark::Invented))
+            .then(|| context.fault(event, absence.thread, condition, kind))
+    });
+}

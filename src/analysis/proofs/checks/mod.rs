@@ -1,0 +1,112 @@
+//! Reads faults off a trace. Each file holds one kind, and says which witnesses it trusts.
+
+mod absence;
+mod alignment;
+mod barriers;
+mod bounds;
+mod members;
+mod races;
+mod spaces;
+mod unwritten;
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashSet;
+
+pub use self::bounds::overrunning;
+use super::fault::{Fault, FaultKind};
+use super::inputs::{InputSet, Sample};
+use super::threads::Block;
+use super::trace::{Event, Site, Trace};
+use super::value::{Basis, Mark};
+use crate::analysis::FunctionAnalysis;
+use crate::diagnostic::Severity;
+use crate::sema::Module;
+
+pub struct Context<'c> {
+    function: &'c FunctionAnalysis<'c>,
+    module: &'c Module,
+    trace: &'c Trace,
+    block: Block,
+    sample: &'c Sample,
+    is_block_known: bool,
+    /// By thread: the position of the last event in which it does work.
+    last_work: OnceCell<Vec<Option<usize>>>,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub faults: Vec<Fault>,
+    /// Two stores meet, and the run did not compute what they write.
+    pub needs_stored_values: bool,
+}
+
+pub fn all(context: &Context) -> Found {
+    let mut found = Found::default();
+    let faults = &mut found.faults;
+    spaces::check(context, faults);
+    bounds::check(context, faults);
+    alignment::check(context, faults);
+    unwritten::check(context, faults);
+    barriers::check(context, faults);
+    members::check(context, faults);
+    // A device function's arguments may differ between threads, and the run takes them to be equal.
+    if context.function.function.is_kernel() {
+        races::check(context, &mut found);
+    }
+    found
+}
+
+impl<'c> Context<'c> {
+    pub fn new(
+        function: &'c FunctionAnalysis<'c>,
+        trace: &'c Trace,
+        block: Block,
+        sample: &'c Sample,
+        is_block_known: bool,
+    ) -> Self {
+        let module = function.module;
+        Self { function, module, trace, block, sample, is_block_known, last_work: OnceCell::new() }
+    }
+
+    /// Adds the first fault that `judge` finds at each instruction, where the way to it is real.
+    fn judge_events(
+        &self,
+        faults: &mut Vec<Fault>,
+        mut judge: impl FnMut(usize, &'c Event) -> Option<Fault>,
+    ) {
+        let mut faulty = FxHashSet::<Site>::default();
+        for (position, event) in self.trace.events.iter().enumerate() {
+            if !event.control.has(Mark::Invented)
+                && (faulty.is_empty() || !faulty.contains(&event.site))
+                && let Some(fault) = judge(position, event)
+            {
+                faulty.insert(event.site);
+                faults.push(fault);
+            }
+        }
+    }
+
+    /// It is an error if nothing that the launch may choose enters `basis` or the way to the event.
+    fn fault(&self, event: &Event, thread: usize, basis: Basis, kind: FaultKind) -> Fault {
+        let is_certain =
+            event.is_certain && basis.is_fixed() && (self.is_block_known || thread == 0);
+        Fault {
+            kind,
+            site: event.site,
+            call: event.call,
+            severity: if is_certain { Severity::Error } else { Severity::Warning },
+            thread,
+            block: self.block,
+            given: Vec::new(),
+            rests_on: basis.inputs | self.steered(event.control),
+            repeats: 0,
+        }
+    }
+
+    /// The inputs of `basis` that the sample does not leave at their roomy values.
+    fn steered(&self, basis: Basis) -> InputSet {
+        let steered = basis.inputs.iter().filter(|&input| !self.sample.is_roomy_in(input.into()));
+        steered.fold(InputSet::default(), |set, input| set | input.into())
+    }
+}

@@ -1,0 +1,128 @@
+//! Two threads that meet at one address with nothing to order them.
+//!
+//! The trace is cut into phases at the barriers that the whole block passes. A phase's accesses are
+//! grouped by variable and by the inputs that shift their address, since only within such a group
+//! does an overlap hold for every input. `sweep` then compares a group in linear time.
+
+mod shadow;
+mod sweep;
+
+use self::shadow::Shadow;
+use super::{Context, Found};
+use crate::analysis::proofs::inputs::InputSet;
+use crate::analysis::proofs::trace::{Access, AccessKind, Event, EventKind};
+use crate::analysis::proofs::value::{Mark, Pointer};
+use crate::isa::Space;
+use crate::sema::VarId;
+
+/// An access that may take part in a race.
+#[derive(Clone, Copy)]
+struct Member<'t> {
+    event: &'t Event,
+    access: &'t Access,
+    group: Group,
+    /// Accesses of one warp are ordered if this differs.
+    warp_epoch: u32,
+    /// All threads read one element, and an input picks it.
+    is_picked_by_input: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Group {
+    is_global: bool,
+    variable: Option<VarId>,
+    shifted_by: InputSet,
+}
+
+pub(super) fn check(context: &Context, found: &mut Found) {
+    let (mut phase, mut shadow) = (Vec::new(), Shadow::default());
+    let mut warp_epoch = 0;
+    // While threads wait for each other on different sides of a branch, the trace's order says nothing.
+    let (mut is_block_tangled, mut is_warp_tangled) = (false, false);
+    let mut finish = |phase: &mut Vec<Member>, is_tangled: bool| {
+        if !is_tangled && phase.iter().any(|member| member.access.kind != AccessKind::Load) {
+            phase.sort_by_key(|member| member.group);
+            for group in phase.chunk_by(|a, b| a.group == b.group) {
+                sweep::check_group(context, group, &mut shadow, found);
+            }
+        }
+        phase.clear();
+    };
+    for (position, event) in context.trace.events.iter().enumerate() {
+        match &event.kind {
+            EventKind::Access(access) => {
+                warp_epoch += u32::from(is_warp_tangled);
+                phase.extend(member(context, event, access, warp_epoch));
+            }
+            EventKind::Barrier(barrier) => {
+                let is_partial = event.active.len() < context.block.threads()
+                    && (barrier.is_counted || is_outlived(context, position));
+                let is_tangled = is_partial || barrier.is_arrival;
+                finish(&mut phase, is_block_tangled);
+                (is_block_tangled, is_warp_tangled) = (is_tangled, false);
+            }
+            EventKind::WarpSync { members } => {
+                warp_epoch += 1;
+                is_warp_tangled = !context.missing_members(event, members).is_empty();
+            }
+            EventKind::Handshake => {
+                finish(&mut phase, is_block_tangled);
+                is_block_tangled = true;
+            }
+            EventKind::Gap => finish(&mut phase, is_block_tangled),
+            _ => {}
+        }
+    }
+    finish(&mut phase, is_block_tangled);
+}
+
+/// Whether a thread that is not at this event works after it.
+fn is_outlived(context: &Context, position: usize) -> bool {
+    let active = &context.trace.events[position].active;
+    (context.last_work().iter().enumerate())
+        .any(|(thread, &last)| last > Some(position) && !active.contains(thread))
+}
+
+fn member<'t>(
+    context: &Context,
+    event: &'t Event,
+    access: &'t Access,
+    warp_epoch: u32,
+) -> Option<Member<'t>> {
+    let (basis, variable) = (access.basis, access.variable());
+    let space = match access.pointer {
+        Pointer::Variable(id, _) => context.module.variables[id].space,
+        Pointer::Global => Space::Global,
+        _ => access.space?,
+    };
+    let is_global = space == Space::Global;
+    let is_covered = match space {
+        Space::Shared => variable.is_some() || basis.inputs.scalars().len() == 1,
+        Space::Global => context.is_block_known && access.kind == AccessKind::Store,
+        _ => false,
+    };
+    // Data that is added to a thread's own place may well keep inside that place.
+    let is_data_trusted = !is_global && !basis.has(Mark::Thread);
+    if !is_covered
+        || basis.has(Mark::Invented)
+        || event.control.has(Mark::Invented)
+        || basis.has(Mark::Entangled) && (is_global || basis.has(Mark::Thread))
+        || basis.inputs.has_data() && !is_data_trusted
+        || !context.sample.is_roomy_in(basis.inputs)
+    {
+        return None;
+    }
+    let scalars = basis.inputs.scalars();
+    let is_picked_by_input = variable.is_some()
+        && access.kind == AccessKind::Load
+        && !scalars.is_empty()
+        && !access.address.varies();
+    let shifted_by = if is_picked_by_input { InputSet::default() } else { scalars };
+    Some(Member {
+        event,
+        access,
+        group: Group { is_global, variable, shifted_by },
+        warp_epoch,
+        is_picked_by_input,
+    })
+}

@@ -1,0 +1,312 @@
+//! Compares the accesses of one group.
+//!
+//! A forward sweep checks each access against the last write to its cells, and a backward sweep
+//! checks each read against the next one. A third finds reads of what atomics are still adding up.
+
+use super::Member;
+use super::shadow::{Shadow, Writer};
+use crate::analysis::proofs::checks::{Context, Found};
+use crate::analysis::proofs::fault::{Fault, FaultKind, Party, Race, RaceKind};
+use crate::analysis::proofs::trace::AccessKind::{self, Atomic, Load, Store};
+use crate::analysis::proofs::value::Basis;
+use crate::analysis::values::WARP_SIZE;
+use crate::diagnostic::Severity;
+
+/// After this many, a group has nothing new to tell.
+const MOST_FAULTS: usize = 32;
+
+/// How many accesses are searched for one that excuses or confirms a conflict.
+const MOST_NEIGHBOURS: usize = 64;
+
+struct Sweep<'s, 't> {
+    context: &'s Context<'s>,
+    members: &'s [Member<'t>],
+    shadow: &'s mut Shadow,
+    found: &'s mut Found,
+    /// A cell is as large as the smallest access: this many bits of an offset lie within it.
+    cell_bits: u32,
+    /// The offsets that the writes may touch.
+    written: (i64, i64),
+    most_faults: usize,
+}
+
+/// A thread of one access meets the writer of a cell.
+#[derive(Clone, Copy)]
+struct Conflict {
+    kind: RaceKind,
+    offset: i64,
+    own: Writer,
+    other: Writer,
+}
+
+pub(super) fn check_group(
+    context: &Context,
+    members: &[Member],
+    shadow: &mut Shadow,
+    found: &mut Found,
+) {
+    let smallest = members.iter().map(|member| member.access.bytes).min().unwrap_or(1);
+    let most_faults = found.faults.len() + MOST_FAULTS;
+    let cell_bits = smallest.max(1).ilog2();
+    let mut sweep =
+        Sweep { context, members, shadow, found, cell_bits, written: (0, 0), most_faults };
+    let positions = |kind| (0..members.len()).filter(move |&at| members[at].access.kind == kind);
+
+    if let (Some(first), Some(last)) = (positions(Store).next(), positions(Store).next_back()) {
+        sweep.run(first..members.len(), Store, |_| true);
+        if members[..last].iter().any(|member| member.access.kind != Store) {
+            sweep.run((0..=last).rev(), Store, |member| member.access.kind != Store);
+        }
+    }
+    // A read before an atomic is how one starts a compare-and-swap, and a volatile one is a poll.
+    if let (Some(first), Some(last)) = (positions(Atomic).next(), positions(Atomic).next_back()) {
+        let last_atomic = members[last].event;
+        let is_result = |member: &Member| {
+            member.access.kind == Load
+                && !member.access.is_volatile
+                && std::ptr::from_ref(member.event) > last_atomic
+        };
+        sweep.run(first..members.len(), Atomic, is_result);
+    }
+}
+
+impl Member<'_> {
+    #[inline]
+    fn offset(&self, thread: usize) -> i64 {
+        match self.group.variable {
+            Some(_) => self.access.address.offset(thread),
+            None => self.access.address.get(thread) as i64 & (i64::MAX >> 1),
+        }
+    }
+
+    fn range(&self) -> (i64, i64) {
+        let (least, most) = self.access.address.offset_range();
+        (least, most + i64::from(self.access.bytes) - 1)
+    }
+
+    /// The thread that touches `offset`, or several.
+    fn threads_at(&self, offset: i64) -> impl Iterator<Item = usize> {
+        let bytes = i64::from(self.access.bytes);
+        self.event
+            .active
+            .iter()
+            .filter(move |&thread| (0..bytes).contains(&(offset - self.offset(thread))))
+    }
+
+    fn party(&self, thread: u16) -> Party {
+        Party { site: self.event.site, thread: thread.into(), access: self.access.kind }
+    }
+}
+
+impl Sweep<'_, '_> {
+    /// Enters the accesses of kind `writing` in the shadow, and checks those that `is_checked` picks.
+    fn run(
+        &mut self,
+        order: impl Iterator<Item = usize>,
+        writing: AccessKind,
+        is_checked: impl Fn(&Member) -> bool,
+    ) {
+        let ranges =
+            self.members.iter().filter(|member| member.access.kind == writing).map(Member::range);
+        self.written = ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default();
+        self.shadow.reset(self.written.0 >> self.cell_bits, self.written.1 >> self.cell_bits);
+        for position in order {
+            let member = &self.members[position];
+            let conflict = match (member.access.kind == writing, is_checked(member)) {
+                (true, is_checked) => self.write(position, is_checked),
+                (false, true) if member.is_picked_by_input => self.read_anywhere(position),
+                (false, true) => self.read(position),
+                (false, false) => None,
+            };
+            let fault = conflict.and_then(|conflict| self.judge(conflict));
+            self.found.faults.extend(fault);
+            if self.found.faults.len() >= self.most_faults {
+                return;
+            }
+        }
+    }
+
+    fn write(&mut self, position: usize, is_checked: bool) -> Option<Conflict> {
+        let member = &self.members[position];
+        let mut worst = None;
+        for thread in member.event.active.iter() {
+            let own = Writer { access: position as u32, thread: thread as u16 };
+            for cell in self.cells(member, thread) {
+                if let Some(other) = self.shadow.replace(cell, own)
+                    && other.thread != own.thread
+                    && is_checked
+                    && !is_unordered(worst)
+                {
+                    let conflict = self.between_writes(own, other, cell << self.cell_bits);
+                    worst = if is_unordered(conflict) { conflict } else { worst.or(conflict) };
+                }
+            }
+        }
+        worst
+    }
+
+    fn read(&self, position: usize) -> Option<Conflict> {
+        let member = &self.members[position];
+        let (least, most) = member.range();
+        if most < self.written.0 || least > self.written.1 {
+            return None;
+        }
+        let mut in_lock_step = None;
+        for thread in member.event.active.iter() {
+            let own = Writer { access: position as u32, thread: thread as u16 };
+            for cell in self.cells(member, thread) {
+                let Some(other) = self.shadow.get(cell).filter(|other| other.thread != own.thread)
+                else {
+                    continue;
+                };
+                match self.conflict(own, other, cell << self.cell_bits) {
+                    conflict if is_unordered(conflict) => return conflict,
+                    conflict => in_lock_step = in_lock_step.or(conflict),
+                }
+            }
+        }
+        in_lock_step
+    }
+
+    /// Whichever element an input picks, it is being written if the whole variable is.
+    fn read_anywhere(&self, position: usize) -> Option<Conflict> {
+        let member = &self.members[position];
+        let size = self.context.module.variables[member.group.variable?].bytes?.min(1 << 16) as i64;
+        if !(0..size >> self.cell_bits).all(|cell| self.shadow.get(cell).is_some()) {
+            return None;
+        }
+        let other = self.shadow.get(0)?;
+        let own =
+            Writer { access: position as u32, thread: member.event.active.iter().last()? as u16 };
+        self.conflict(own, other, 0).filter(|_| own.thread != other.thread)
+    }
+
+    #[inline]
+    fn cells(&self, member: &Member, thread: usize) -> std::ops::Range<i64> {
+        let first = member.offset(thread) >> self.cell_bits;
+        first..first + i64::from(member.access.bytes >> self.cell_bits)
+    }
+
+    #[inline]
+    fn conflict(&self, own: Writer, other: Writer, offset: i64) -> Option<Conflict> {
+        let epoch = |writer: Writer| self.members[writer.access as usize].warp_epoch;
+        let kind = match in_one_warp(own, other) {
+            false => RaceKind::Unordered,
+            true if epoch(own) != epoch(other) => return None,
+            // Lock step cannot order the lanes of one instruction.
+            true if own.access == other.access => RaceKind::Unordered,
+            true => RaceKind::LockStep,
+        };
+        Some(Conflict { kind, offset, own, other })
+    }
+
+    fn between_writes(&mut self, own: Writer, other: Writer, offset: i64) -> Option<Conflict> {
+        let conflict = self.conflict(own, other, offset)?;
+        if !self.write_the_same(own, other)? {
+            return Some(conflict);
+        }
+        // Storing one flag or total from many threads is an idiom. Whole rows of results are not.
+        let (member, thread) = (&self.members[own.access as usize], usize::from(own.thread));
+        let is_row = || {
+            member.event.active.contains(thread ^ 1)
+                && member.offset(thread ^ 1) != member.offset(thread)
+        };
+        (member.group.is_global
+            && own.access == other.access
+            && !in_one_warp(own, other)
+            && is_row())
+        .then_some(Conflict { kind: RaceKind::Duplicate, ..conflict })
+    }
+
+    /// `None` if the run did not compute the values.
+    fn write_the_same(&mut self, a: Writer, b: Writer) -> Option<bool> {
+        let [a, b] = [a, b].map(|writer| {
+            let (member, thread) =
+                (&self.members[writer.access as usize], usize::from(writer.thread));
+            let value = member.access.stored.as_ref()?.get(thread);
+            Some((value, member.offset(thread), member.access.bytes))
+        });
+        self.found.needs_stored_values |= a.is_none() || b.is_none();
+        let (a, b) = (a?, b?);
+        Some(a == b || a.0 == 0 && b.0 == 0)
+    }
+
+    fn judge(&mut self, mut conflict: Conflict) -> Option<Fault> {
+        let members = self.members;
+        let [own, other] = [conflict.own, conflict.other].map(|it| &members[it.access as usize]);
+        if own.access.kind == Load && other.access.kind == Store {
+            conflict = self.unless_written_alike(conflict)?;
+        }
+        let is_update = self.is_update(own) || self.is_update(other);
+        let both_have_data =
+            |basis: fn(&Member) -> Basis| [own, other].iter().all(|it| basis(it).inputs.has_data());
+        // Data that picks the place or the thread may be meant to pick each only once.
+        let is_sum_read_early = other.access.kind == Atomic;
+        if both_have_data(|it| it.access.basis) && !is_update && !is_sum_read_early {
+            return None;
+        }
+        let is_suspicion = both_have_data(|it| it.event.control) && !is_update;
+        let (first, second) = match conflict.other.access <= conflict.own.access {
+            true => (conflict.other, conflict.own),
+            false => (conflict.own, conflict.other),
+        };
+        let [earlier, later] = [first, second].map(|it| &members[it.access as usize]);
+        let race = Race {
+            variable: own.group.variable,
+            is_global: own.group.is_global,
+            kind: conflict.kind,
+            offset: conflict.offset,
+            first: earlier.party(first.thread),
+            second: later.party(second.thread),
+        };
+        let basis = Basis::from((own.access.basis | other.access.basis).inputs.only_data());
+        let fault =
+            self.context.fault(later.event, second.thread.into(), basis, FaultKind::Race(race));
+        Some(Fault {
+            severity: if is_suspicion { Severity::Note } else { Severity::Warning },
+            ..fault
+        })
+    }
+
+    /// A read is safe if its own thread or warp has already written what the other thread writes.
+    fn unless_written_alike(&mut self, conflict: Conflict) -> Option<Conflict> {
+        let (members, reader) = (self.members, conflict.own);
+        let earlier = (0..reader.access).rev().take(MOST_NEIGHBOURS);
+        for access in earlier.filter(|&at| members[at as usize].access.kind == Store) {
+            let writers = members[access as usize].threads_at(conflict.offset);
+            let writers = writers.map(|thread| Writer { access, thread: thread as u16 });
+            let nearest = writers
+                .filter(|&it| in_one_warp(it, reader))
+                .max_by_key(|it| it.thread == reader.thread);
+            let Some(nearest) = nearest else { continue };
+            let is_the_other =
+                (nearest.access, nearest.thread) == (conflict.other.access, conflict.other.thread);
+            if is_the_other || !self.write_the_same(nearest, conflict.other)? {
+                break;
+            }
+            return self
+                .conflict(reader, nearest, conflict.offset)
+                .filter(|_| nearest.thread != reader.thread);
+        }
+        Some(conflict)
+    }
+
+    /// Whether a store follows a load through the same address, or a load precedes such a store.
+    fn is_update(&self, member: &Member) -> bool {
+        let is_twin = |other: &&Member| {
+            other.event.active == member.event.active
+                && other.access.address.is_identical(&member.access.address)
+        };
+        let mut twins =
+            self.members.iter().filter(is_twin).take(MOST_NEIGHBOURS).map(|it| it.access.kind);
+        twins.any(|kind| kind == Load) && twins.any(|kind| kind == Store)
+    }
+}
+
+fn in_one_warp(a: Writer, b: Writer) -> bool {
+    usize::from(a.thread) / WARP_SIZE == usize::from(b.thread) / WARP_SIZE
+}
+
+fn is_unordered(conflict: Option<Conflict>) -> bool {
+    conflict.is_some_and(|conflict| conflict.kind == RaceKind::Unordered)
+}

@@ -1,0 +1,146 @@
+//! One number for each thread of a block.
+//!
+//! Most address arithmetic adds a number that all threads share. That takes constant time here,
+//! because the sum is kept beside a shared vector.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use super::threads::Threads;
+
+/// Thread `t` holds `(vector[t] + plus) & mask`.
+#[derive(Clone, Debug)]
+pub struct Lanes {
+    vector: Option<Rc<Vector>>,
+    plus: u64,
+    mask: u64,
+}
+
+#[derive(Debug)]
+struct Vector {
+    values: Vec<u64>,
+    summary: OnceCell<Summary>,
+    truth: OnceCell<Rc<Threads>>,
+}
+
+/// Of the low 32 bits, read as signed.
+#[derive(Clone, Copy, Debug)]
+struct Summary {
+    least: i32,
+    most: i32,
+    /// The bits in which threads differ.
+    varying_bits: u32,
+}
+
+pub const fn low_bits(bits: u32) -> u64 {
+    if bits >= 64 { u64::MAX } else { (1 << bits) - 1 }
+}
+
+impl Lanes {
+    pub const fn same(value: u64) -> Self {
+        Self { vector: None, plus: value, mask: u64::MAX }
+    }
+
+    pub fn from_fn(threads: usize, value: impl FnMut(usize) -> u64) -> Self {
+        Self::from_values((0..threads).map(value).collect())
+    }
+
+    pub fn from_values(values: Vec<u64>) -> Self {
+        if values.iter().all(|&value| value == values[0]) {
+            return Self::same(values[0]);
+        }
+        let vector = Vector { values, summary: OnceCell::new(), truth: OnceCell::new() };
+        Self { vector: Some(Rc::new(vector)), plus: 0, mask: u64::MAX }
+    }
+
+    #[inline]
+    pub fn get(&self, thread: usize) -> u64 {
+        let own = self.vector.as_ref().map_or(0, |vector| vector.values[thread]);
+        own.wrapping_add(self.plus) & self.mask
+    }
+
+    /// The number that all threads hold.
+    pub fn uniform(&self) -> Option<u64> {
+        self.vector.is_none().then_some(self.plus & self.mask)
+    }
+
+    pub fn varies(&self) -> bool {
+        self.vector.is_some()
+    }
+
+    /// Every thread's number. `buffer` holds them unless they stand ready.
+    pub fn spread<'a>(&'a self, threads: usize, buffer: &'a mut Vec<u64>) -> &'a [u64] {
+        buffer.clear();
+        match &self.vector {
+            Some(vector) if self.plus == 0 && self.mask == u64::MAX => return &vector.values,
+            Some(vector) => buffer
+                .extend(vector.values.iter().map(|own| own.wrapping_add(self.plus) & self.mask)),
+            None => buffer.resize(threads, self.plus & self.mask),
+        }
+        buffer
+    }
+
+    /// Adds `amount`, wrapping at `bits`.
+    pub fn plus(&self, amount: u64, bits: u32) -> Self {
+        let mask = low_bits(bits);
+        match &self.vector {
+            None => Self::same(self.get(0).wrapping_add(amount) & mask),
+            Some(vector) if mask > self.mask => {
+                Self::from_fn(vector.values.len(), |t| self.get(t).wrapping_add(amount) & mask)
+            }
+            vector => Self { vector: vector.clone(), plus: self.plus.wrapping_add(amount), mask },
+        }
+    }
+
+    /// True only if both are known to be equal, without a look at each thread.
+    pub fn is_identical(&self, other: &Self) -> bool {
+        match (&self.vector, &other.vector) {
+            (Some(a), Some(b)) => {
+                Rc::ptr_eq(a, b) && (self.plus, self.mask) == (other.plus, other.mask)
+            }
+            (None, None) => self.uniform() == other.uniform(),
+            _ => false,
+        }
+    }
+
+    /// The threads in which a predicate holds, or `Err` with the answer for all of them.
+    pub fn truth(&self) -> Result<&Rc<Threads>, bool> {
+        let vector = self.vector.as_ref().ok_or(self.plus & 1 == 1)?;
+        Ok(vector
+            .truth
+            .get_or_init(|| Rc::new(Threads::matching(&vector.values, |bit| bit & 1 == 1))))
+    }
+
+    /// The low 32 bits, read as signed: an offset into a variable.
+    #[inline]
+    pub fn offset(&self, thread: usize) -> i64 {
+        i64::from(self.get(thread) as i32)
+    }
+
+    /// The least and the greatest `offset` of any thread. The greatest passes `i32::MAX` if they wrap.
+    pub fn offset_range(&self) -> (i64, i64) {
+        let Summary { least, most, .. } = self.summary();
+        let first = i64::from(least.wrapping_add(self.plus as i32));
+        (first, first + (i64::from(most) - i64::from(least)))
+    }
+
+    /// Whether every thread's number is a multiple of `alignment`, a power of two.
+    pub fn all_aligned(&self, alignment: u32) -> bool {
+        (self.get(0) as u32 | self.summary().varying_bits) & (alignment - 1) == 0
+    }
+
+    fn summary(&self) -> Summary {
+        let Some(vector) = &self.vector else {
+            return Summary { least: 0, most: 0, varying_bits: 0 };
+        };
+        *vector.summary.get_or_init(|| {
+            let first = vector.values[0] as i32;
+            let start = Summary { least: first, most: first, varying_bits: 0 };
+            vector.values.iter().map(|&value| value as i32).fold(start, |so_far, value| Summary {
+                least: so_far.least.min(value),
+                most: so_far.most.max(value),
+                varying_bits: so_far.varying_bits | (value ^ first) as u32,
+            })
+        })
+    }
+}

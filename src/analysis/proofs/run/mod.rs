@@ -1,0 +1,236 @@
+//! Runs one block of threads on a sample of the inputs, all threads at once.
+//!
+//! Registers hold one number per thread. Integer instructions are computed exactly. Memory is not
+//! kept, except for parameters and local variables: a load from an address that all threads share
+//! gives an input, and any other gives data that depend only on the address. Calls are followed.
+//! Every value remembers what it rests on, and the run records what the checks need as a `Trace`.
+
+mod calls;
+mod compute;
+mod control;
+mod memory;
+mod operands;
+mod private;
+mod unwritten;
+mod warp;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashMap;
+
+use self::control::{Control, LoopState};
+use self::private::PrivateMemory;
+use super::action::Action;
+use super::inputs::{Sample, Scalars};
+use super::program::{Detail, Program, Subject};
+use super::threads::{Block, Threads};
+use super::trace::{Event, EventKind, Site, Trace, Unwritten};
+use super::value::{Basis, Pointer, Value};
+use crate::analysis::FunctionAnalysis;
+use crate::flow::LoopId;
+use crate::sema::{Body, FuncId, InstrId, Module, VarId};
+
+/// What the runs on one function share.
+pub struct Runner<'a> {
+    root: &'a FunctionAnalysis<'a>,
+    detail: Detail,
+    programs: FxHashMap<FuncId, Option<Rc<Program<'a>>>>,
+    pub scalars: Scalars,
+    /// One unit is one instruction on numbers that all threads share.
+    pub work: u64,
+}
+
+/// The state of a run that outlives a call.
+struct Run<'r, 'a> {
+    runner: &'r mut Runner<'a>,
+    module: &'a Module,
+    sample: &'r Sample,
+    block: Block,
+    threads: usize,
+    /// The run stops when the runner's work passes this.
+    limit: u64,
+    trace: Trace,
+    comparisons: FxHashMap<Site, usize>,
+    private: PrivateMemory,
+    /// The words of shared memory that hold a value which nothing wrote.
+    unwritten_shared: FxHashMap<(VarId, i64), Rc<Unwritten>>,
+    /// For `Pointer::Mixed`: some threads, their pointer, and that of the others.
+    mixed_pointers: Vec<(Rc<Threads>, Pointer, Pointer)>,
+    thread_index: [Option<Value>; 3],
+    /// The functions being run, and the root's call that leads to the last of them.
+    stack: Vec<FuncId>,
+    call: Option<InstrId>,
+    exited: Threads,
+    is_certain: bool,
+    barriers: u32,
+    variable_accesses: u32,
+    buffers: [Vec<u64>; 4],
+}
+
+#[derive(Clone, Debug, Default)]
+struct Register {
+    /// `None` until it is computed.
+    value: Option<Value>,
+    unwritten: Option<Rc<Unwritten>>,
+}
+
+/// One activation of a function.
+struct Frame<'f, 'r, 'a> {
+    run: &'f mut Run<'r, 'a>,
+    program: &'f Program<'a>,
+    body: &'a Body,
+    registers: Vec<Register>,
+    /// The threads that wait at each turn of the schedule.
+    waiting: BTreeMap<u32, Rc<Threads>>,
+    active: Rc<Threads>,
+    /// A guard holds back some threads of the block being run.
+    is_guarded: bool,
+    control: Control,
+    loops: SecondaryMap<LoopId, LoopState>,
+    instr: InstrId,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(root: &'a FunctionAnalysis<'a>) -> Self {
+        let (programs, scalars) = Default::default();
+        Self { root, detail: Detail::Addresses, programs, scalars, work: 0 }
+    }
+
+    /// Computes stored values too from now on. False if it already does.
+    pub fn add_stored_values(&mut self) -> bool {
+        let is_new = std::mem::replace(&mut self.detail, Detail::StoredValues) != self.detail;
+        if is_new {
+            self.programs.clear();
+        }
+        is_new
+    }
+
+    pub fn run(&mut self, block: Block, sample: &Sample, budget: u64) -> Trace {
+        let Some(program) = self.program(self.root.id) else {
+            return Trace { is_truncated: true, ..Trace::default() };
+        };
+        let mut run = Run {
+            module: self.root.module,
+            sample,
+            block,
+            threads: block.threads(),
+            limit: self.work + budget,
+            trace: Trace::default(),
+            comparisons: FxHashMap::default(),
+            private: PrivateMemory::default(),
+            unwritten_shared: FxHashMap::default(),
+            mixed_pointers: Vec::new(),
+            thread_index: Default::default(),
+            stack: vec![self.root.id],
+            call: None,
+            exited: Threads::default(),
+            // Nothing says that a device function is ever called.
+            is_certain: self.root.function.is_kernel(),
+            barriers: 0,
+            variable_accesses: 0,
+            buffers: Default::default(),
+            runner: self,
+        };
+        let all = Rc::new(Threads::first(block.threads()));
+        Frame::new(&mut run, &program, all, Basis::default()).run_to_end();
+        run.trace
+    }
+
+    fn program(&mut self, id: FuncId) -> Option<Rc<Program<'a>>> {
+        let (root, detail) = (self.root, self.detail);
+        let prepare = || {
+            let subject = match id == root.id {
+                true => Subject::Root(root),
+                false => Subject::Callee(Box::new(root.parent.function(id)?)),
+            };
+            Program::new(subject, detail).map(Rc::new)
+        };
+        self.programs.entry(id).or_insert_with(prepare).clone()
+    }
+}
+
+impl Run<'_, '_> {
+    /// Counts one pass over all threads.
+    fn charge_vector(&mut self) {
+        self.runner.work += self.threads as u64 / 16;
+    }
+
+    fn is_spent(&self) -> bool {
+        self.runner.work > self.limit
+    }
+}
+
+impl<'f, 'r, 'a> Frame<'f, 'r, 'a> {
+    fn new(
+        run: &'f mut Run<'r, 'a>,
+        program: &'f Program<'a>,
+        active: Rc<Threads>,
+        control: Basis,
+    ) -> Self {
+        let body = program.function.body;
+        run.runner.work += body.registers.len() as u64 / 8;
+        let mut frame = Self {
+            run,
+            program,
+            body,
+            registers: vec![Register::default(); body.registers.len()],
+            waiting: BTreeMap::new(),
+            active,
+            is_guarded: false,
+            control: Control::new(control),
+            loops: SecondaryMap::new(),
+            instr: InstrId::new(0),
+        };
+        frame.mark_undefined_registers();
+        frame
+    }
+
+    fn site(&self) -> Site {
+        Site { function: self.program.function.id, instr: self.instr }
+    }
+
+    fn record(&mut self, kind: EventKind) {
+        self.record_for(self.active.clone(), kind);
+    }
+
+    fn record_for(&mut self, active: Rc<Threads>, kind: EventKind) {
+        let (site, control) = (self.site(), self.control.basis());
+        let Run { call, is_certain, .. } = *self.run;
+        self.run.trace.events.push(Event { site, call, active, control, is_certain, kind });
+    }
+
+    fn step(&mut self, id: InstrId) {
+        let instr = &self.body.instrs[id];
+        let action = self.program.action(instr);
+        if !(self.program.computes(id) || action.has_effect() || self.program.may_meet_unwritten) {
+            return;
+        }
+        self.instr = id;
+        self.run.runner.work += 1;
+        match (action, instr.guard) {
+            (Action::Jump, _) => {}
+            (_, None) => self.execute(action),
+            (_, Some(guard)) => self.under_guard(guard, |frame| frame.execute(action)),
+        }
+    }
+
+    fn execute(&mut self, action: Action) {
+        match action {
+            Action::Access(kind) => return self.access(kind),
+            Action::Call => return self.call(),
+            Action::Barrier(barrier) => self.barrier(barrier),
+            Action::Warp { has_members: true } => self.meet_in_warp(),
+            Action::Work => self.record(EventKind::Work),
+            Action::Handshake => self.record(EventKind::Handshake),
+            _ => {}
+        }
+        if self.program.may_meet_unwritten {
+            self.pass_on_unwritten(action);
+        }
+        if self.program.computes(self.instr) {
+            self.compute(action);
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Runs a function on one sample after another, for one block shape.
+
+use super::checks::{self, Context};
+use super::fault::{self, Fault, Given};
+use super::inputs::{Input, Sample};
+use super::run::Runner;
+use super::steering::Steering;
+use super::threads::Block;
+use super::trace::Trace;
+use crate::analysis::FunctionAnalysis;
+use crate::analysis::values::sign_extend;
+use crate::isa::Type;
+
+/// The work that one run may take, which also bounds its memory.
+const RUN_BUDGET: u64 = 200_000;
+
+/// No further sample is started once a search has taken this much work.
+const SEARCH_BUDGET: u64 = 6_000;
+
+/// The work on one function after which no further shape is tried.
+const FUNCTION_BUDGET: u64 = 2_000_000;
+
+const MOST_GIVENS: usize = 3;
+
+pub struct Search<'a> {
+    pub function: &'a FunctionAnalysis<'a>,
+    runner: Runner<'a>,
+    is_block_known: bool,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(function: &'a FunctionAnalysis<'a>, is_block_known: bool) -> Self {
+        Self { function, runner: Runner::new(function), is_block_known }
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.runner.work > FUNCTION_BUDGET
+    }
+
+    pub fn run(&mut self, block: Block, sample: &Sample) -> Trace {
+        self.runner.run(block, sample, RUN_BUDGET)
+    }
+
+    /// One fault for each instruction and cause.
+    pub fn faults(&mut self, block: Block) -> Vec<Fault> {
+        let limit = self.runner.work + SEARCH_BUDGET;
+        let (mut steering, mut faults) = (Steering::new(block), Vec::new());
+        while let Some(sample) = steering.next_sample() {
+            if self.runner.work > limit {
+                if steering.has_missed_code(self.function) {
+                    self.function.mark_incomplete("correctness");
+                }
+                break;
+            }
+            let (trace, found) = self.check(block, &sample);
+            if trace.is_truncated {
+                self.function.mark_incomplete("correctness");
+            }
+            steering.learn(&sample, &trace, &self.runner.scalars);
+            faults.extend(found);
+        }
+        fault::strongest(faults, Fault::key, |_| {})
+    }
+
+    fn check(&mut self, block: Block, sample: &Sample) -> (Trace, Vec<Fault>) {
+        loop {
+            let trace = self.run(block, sample);
+            let Self { function, is_block_known, .. } = *self;
+            let mut found =
+                checks::all(&Context::new(function, &trace, block, sample, is_block_known));
+            if !(found.needs_stored_values && self.runner.add_stored_values()) {
+                for fault in &mut found.faults {
+                    let inputs = fault.rests_on.iter();
+                    fault.given = inputs
+                        .filter_map(|input| self.given(input, sample, block))
+                        .take(MOST_GIVENS)
+                        .collect();
+                    fault.given.reverse();
+                }
+                return (trace, found.faults);
+            }
+        }
+    }
+
+    fn given(&self, input: Input, sample: &Sample, block: Block) -> Option<Given> {
+        if let Some(axis) = input.block_axis() {
+            return Some(Given::BlockIndex { axis, value: sample.value(input, Type::U32, block) });
+        }
+        if input == Input::DATA {
+            return Some(Given::Data);
+        }
+        let scalar = self.runner.scalars.get(input).filter(|scalar| !scalar.ty.is_float())?;
+        let value = sample.value(input, scalar.ty, block);
+        Some(Given::Scalar {
+            site: scalar.site,
+            value: sign_extend(value, scalar.ty.bits().clamp(8, 64) as u8),
+        })
+    }
+}

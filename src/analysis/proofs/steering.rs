@@ -1,0 +1,196 @@
+//! Chooses the next sample, so that comparisons come out in ways that they have not yet.
+//!
+//! For a comparison that an input enters, it guesses a value of that input which puts one thread
+//! right at the boundary. A wrong guess costs a run and nothing else, since any sample is a launch
+//! that can happen.
+
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::action::Action;
+use super::inputs::{GRID_SIZE, Input, Sample, Scalars, Style, float_bits};
+use super::threads::Block;
+use super::trace::{Comparison, Outcome, Site, Trace};
+use crate::analysis::FunctionAnalysis;
+use crate::analysis::values::{IntOp, sign_extend};
+use crate::isa::{Space, Type};
+use crate::sema::Instr;
+use cranelift_entity::EntityRef;
+
+/// Of the inputs that enter a comparison, how many are tried.
+const MOST_INPUTS: usize = 2;
+
+/// Larger values overflow index arithmetic, which no kernel is expected to survive.
+const LARGEST_SIZE: i64 = 1 << 24;
+
+pub struct Steering {
+    block: Block,
+    /// Whole styles, then samples that make threads disagree, then those that turn all of them.
+    styles: VecDeque<Style>,
+    splits: VecDeque<Plan>,
+    turns: VecDeque<Plan>,
+    outcomes: FxHashMap<Site, u8>,
+    planned: FxHashSet<(Site, Outcome)>,
+    tried: Vec<Sample>,
+    reached: FxHashSet<Site>,
+}
+
+struct Plan {
+    sample: Sample,
+    site: Site,
+    outcome: Outcome,
+}
+
+impl Steering {
+    pub fn new(block: Block) -> Self {
+        let (splits, turns, outcomes, planned, tried, reached) = Default::default();
+        Self {
+            block,
+            styles: [Style::Roomy].into(),
+            splits,
+            turns,
+            outcomes,
+            planned,
+            tried,
+            reached,
+        }
+    }
+
+    pub fn next_sample(&mut self) -> Option<Sample> {
+        let sample = self.styles.pop_front().map(Sample::of).or_else(|| {
+            std::iter::from_fn(|| self.splits.pop_front().or_else(|| self.turns.pop_front()))
+                .find(|plan| {
+                    self.outcomes[&plan.site] & plan.outcome as u8 == 0
+                        && !self.tried.contains(&plan.sample)
+                })
+                .map(|plan| plan.sample)
+        })?;
+        self.tried.push(sample.clone());
+        Some(sample)
+    }
+
+    pub fn learn(&mut self, sample: &Sample, trace: &Trace, scalars: &Scalars) {
+        if self.tried.len() == 1 {
+            self.add_styles(trace);
+        }
+        self.reached.extend(trace.events.iter().map(|event| event.site));
+        for comparison in &trace.comparisons {
+            let site = comparison.site;
+            let seen = self.outcomes.entry(site).or_default();
+            *seen |= comparison.outcomes;
+            let varies = comparison.sides.iter().any(|side| side.lanes.varies());
+            let outcome = match *seen {
+                _ if varies => Outcome::Split,
+                seen if seen & Outcome::Always as u8 == 0 => Outcome::Always,
+                _ => Outcome::Never,
+            };
+            if *seen & outcome as u8 == 0 && self.planned.insert((site, outcome)) {
+                let changes = changes(comparison, sample, scalars, self.block);
+                let plans = changes.map(|(input, value)| Plan {
+                    sample: sample.with(input, value),
+                    site,
+                    outcome,
+                });
+                if varies { &mut self.splits } else { &mut self.turns }.extend(plans);
+            }
+        }
+    }
+
+    fn add_styles(&mut self, trace: &Trace) {
+        let bases =
+            || trace.comparisons.iter().flat_map(|it| &it.sides).map(|side| side.basis.inputs);
+        let in_variables = || {
+            trace
+                .accesses()
+                .filter(|(_, it)| it.variable().is_some())
+                .map(|(_, it)| it.basis.inputs)
+        };
+        if bases().any(|inputs| !inputs.scalars().is_empty())
+            || in_variables().any(|it| it.has_block_index())
+        {
+            self.styles.push_back(Style::Ragged);
+        }
+        let mut unsplit =
+            trace.comparisons.iter().filter(|it| it.outcomes & Outcome::Split as u8 == 0);
+        if in_variables().any(|inputs| inputs.has_data())
+            || unsplit.any(|it| it.sides.iter().any(|side| side.basis.inputs.has_data()))
+        {
+            self.styles.push_back(Style::Wide);
+        }
+    }
+
+    /// Whether no run came to one of the function's barriers, or accesses to shared or local memory.
+    pub fn has_missed_code(&self, function: &FunctionAnalysis) -> bool {
+        let is_checked = |instr: &Instr| match function.parent.actions()[instr.op.index()] {
+            Action::Barrier(_) | Action::Warp { has_members: true } => true,
+            Action::Access(_) => matches!(
+                function.module.operation(instr).space(),
+                Some(Space::Shared | Space::Local)
+            ),
+            _ => false,
+        };
+        let is_missed = |instr| !self.reached.contains(&Site { function: function.id, instr });
+        function.body.instrs.iter().any(|(id, instr)| is_checked(instr) && is_missed(id))
+    }
+}
+
+/// New values for single inputs, each of which may turn the comparison for a middle thread.
+fn changes(
+    comparison: &Comparison,
+    sample: &Sample,
+    scalars: &Scalars,
+    block: Block,
+) -> impl Iterator<Item = (Input, u64)> {
+    let inputs = comparison.sides.each_ref().map(|side| side.basis.inputs);
+    let middle = comparison.active.iter().nth(comparison.active.len() * 9 / 16).unwrap_or(0);
+    let numbers = comparison.sides.each_ref().map(|side| side.lanes.get(middle));
+    let is_free = |input: &Input| ![Input::GRID_SIZE, Input::OVERFLOW].contains(input);
+    let change = move |input: Input| {
+        let side = usize::from(!inputs[0].contains(input));
+        let ty = scalars.get(input).map_or(Type::B64, |scalar| scalar.ty);
+        let now = sample.value(input, ty, block);
+        if ty.is_float() {
+            let is_compared_as_is = now == numbers[side];
+            let is_equal = numbers[0] == numbers[1];
+            let equal = (is_compared_as_is && !is_equal).then_some(numbers[1 - side]);
+            return Some((input, equal.unwrap_or(float_bits(-1.5, ty))));
+        }
+        let (from, to) = boundary(comparison.op?, numbers, side)?;
+        Some((input, solve(input, now as i64, from, to)? as u64))
+    };
+    (inputs[0] | inputs[1]).iter().filter(is_free).filter_map(change).take(MOST_INPUTS)
+}
+
+/// One side's number, and the nearest to the other side's that turns the comparison.
+fn boundary(op: IntOp, numbers: [u64; 2], side: usize) -> Option<(i64, i64)> {
+    let outcome = |[a, b]: [u64; 2]| op.apply([a, b, 0, 0]);
+    let turns = |&number: &u64| {
+        let mut changed = numbers;
+        changed[side] = number;
+        outcome(changed) != outcome(numbers)
+    };
+    let target = [0, 1, u64::MAX]
+        .map(|step| numbers[1 - side].wrapping_add(step))
+        .into_iter()
+        .find(turns)?;
+    Some((sign_extend(numbers[side], op.bits), sign_extend(target, op.bits)))
+}
+
+/// Guesses the input that moves a number `from` one value `to` another.
+fn solve(input: Input, now: i64, from: i64, to: i64) -> Option<i64> {
+    let step = to.checked_sub(from)?;
+    if input == Input::DATA {
+        // Data spread upwards from their least value, and some should stay on each side.
+        return now
+            .checked_add(step)?
+            .checked_sub(1)
+            .map(|least| if to == 0 { least.max(0) } else { least });
+    }
+    let end = if input.block_axis().is_some() { GRID_SIZE as i64 } else { LARGEST_SIZE };
+    let is_multiple = from.unsigned_abs() >= 4 && from.abs_diff(now) > now.unsigned_abs() / 4;
+    let scaled =
+        now.checked_mul(to).and_then(|product| product.checked_div(from)).filter(|_| is_multiple);
+    let guesses = [scaled, now.checked_add(step), now.checked_sub(step)];
+    guesses.into_iter().flatten().find(|&guess| (0..end).contains(&guess) && guess != now)
+}

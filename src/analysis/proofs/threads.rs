@@ -1,0 +1,139 @@
+//! The threads of one block, and sets of them.
+
+use std::ops::{BitAnd, BitOr, Sub};
+
+use crate::analysis::values::WARP_SIZE;
+
+pub const MOST_THREADS: usize = 1024;
+const MOST_WARPS: usize = MOST_THREADS / WARP_SIZE;
+
+/// A shape that a device can launch. Threads are numbered with `x` running fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Block(pub [u32; 3]);
+
+impl Block {
+    pub fn new(dimensions: [u32; 3]) -> Option<Self> {
+        let threads = dimensions.into_iter().fold(1, u32::saturating_mul);
+        (1..=MOST_THREADS as u32).contains(&threads).then_some(Self(dimensions))
+    }
+
+    pub fn threads(self) -> usize {
+        self.0.iter().product::<u32>() as usize
+    }
+
+    /// The thread's `%tid`.
+    pub fn index(self, thread: usize) -> [u32; 3] {
+        let ([x, y, _], thread) = (self.0, thread as u32);
+        [thread % x, thread / x % y, thread / (x * y)]
+    }
+}
+
+/// One word per warp, one bit per lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Threads([u32; MOST_WARPS]);
+
+impl Threads {
+    pub fn first(count: usize) -> Self {
+        let lanes = |warp| count.saturating_sub(warp * WARP_SIZE).min(WARP_SIZE);
+        Self(std::array::from_fn(|warp| ((1u64 << lanes(warp)) - 1) as u32))
+    }
+
+    /// The threads whose entry passes `test`.
+    pub fn matching(values: &[u64], test: impl Fn(u64) -> bool) -> Self {
+        let mut set = Self::default();
+        for (word, lanes) in set.0.iter_mut().zip(values.chunks(WARP_SIZE)) {
+            *word = lanes.iter().rev().fold(0, |word, &value| word << 1 | u32::from(test(value)));
+        }
+        set
+    }
+
+    pub fn contains(&self, thread: usize) -> bool {
+        self.0[thread / WARP_SIZE] >> (thread % WARP_SIZE) & 1 == 1
+    }
+
+    pub fn insert(&mut self, thread: usize) {
+        self.0[thread / WARP_SIZE] |= 1 << (thread % WARP_SIZE);
+    }
+
+    pub fn insert_lanes(&mut self, warp: usize, lanes: u32) {
+        self.0[warp] |= lanes;
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|word| word.count_ones() as usize).sum()
+    }
+
+    pub fn intersects(&self, other: &Self) -> bool {
+        !(*self & *other).is_empty()
+    }
+
+    pub fn lanes(&self, warp: usize) -> u32 {
+        self.0[warp]
+    }
+
+    /// The warps that have a thread here, each with its lanes.
+    pub fn warps(&self) -> impl Iterator<Item = (usize, u32)> {
+        self.0.iter().copied().enumerate().filter(|&(_, lanes)| lanes != 0)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = usize> {
+        self.warps().flat_map(|(warp, lanes)| threads_of(warp, lanes))
+    }
+
+    pub fn lowest(&self) -> Option<usize> {
+        self.iter().next()
+    }
+
+    pub fn filter(&self, test: impl Fn(usize) -> bool) -> Self {
+        self.iter().filter(|&thread| test(thread)).collect()
+    }
+
+    fn zip(self, other: Self, combine: impl Fn(u32, u32) -> u32) -> Self {
+        Self(std::array::from_fn(|warp| combine(self.0[warp], other.0[warp])))
+    }
+}
+
+/// The threads that a mask of lanes names in one warp.
+pub fn threads_of(warp: usize, mut lanes: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (lanes != 0).then(|| lanes.trailing_zeros() as usize)?;
+        lanes &= lanes - 1;
+        Some(warp * WARP_SIZE + lane)
+    })
+}
+
+impl FromIterator<usize> for Threads {
+    fn from_iter<I: IntoIterator<Item = usize>>(threads: I) -> Self {
+        let mut set = Self::default();
+        threads.into_iter().for_each(|thread| set.insert(thread));
+        set
+    }
+}
+
+impl BitAnd for Threads {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        self.zip(other, |a, b| a & b)
+    }
+}
+
+impl BitOr for Threads {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        self.zip(other, |a, b| a | b)
+    }
+}
+
+impl Sub for Threads {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.zip(other, |a, b| a & !b)
+    }
+}
