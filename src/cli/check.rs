@@ -12,7 +12,7 @@ use crate::report::{Checked, Depth};
 pub struct CheckArgs {
     /// PTX files, folders to search, or - for standard input
     #[arg(value_name = "PATH", required = true)]
-    paths: Vec<PathBuf>,
+    pub paths: Vec<PathBuf>,
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
@@ -39,6 +39,7 @@ pub fn check(args: &CheckArgs) -> Result<Status, Error> {
 pub fn report(args: &ReportArgs) -> Result<Status, Error> {
     let depth = match args.check.output.format {
         None | Some(FormatName::Human) if args.listing => Depth::Listings,
+        Some(FormatName::Html) => Depth::Pictures,
         _ => Depth::Figures,
     };
     run(&args.check, depth)

@@ -38,7 +38,7 @@ pub struct Discovery {
     pub problems: Vec<Error>,
 }
 
-fn is_stdin(path: &Path) -> bool {
+pub fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
@@ -143,11 +143,8 @@ pub fn holds_ptx(path: &Path) -> bool {
 
 /// Other assemblers have `.version` too, but none has it with such a `.target`.
 fn has_ptx_header(path: &Path) -> bool {
-    let mut head = Vec::new();
-    if File::open(path).and_then(|file| file.take(SNIFFED_BYTES).read_to_end(&mut head)).is_err() {
-        // It may be PTX, so let reading it report the failure.
-        return true;
-    }
+    // What cannot be opened may be PTX, so let reading it report the failure.
+    let Ok(mut head) = head(path) else { return true };
     // What is left of UTF-16 reads as ASCII.
     head.retain(|&byte| byte != 0);
     let head = String::from_utf8_lossy(&head);
@@ -155,6 +152,12 @@ fn has_ptx_header(path: &Path) -> bool {
         && head.split(".target").skip(1).any(|rest| {
             ["sm_", "compute_"].iter().any(|prefix| rest.trim_start().starts_with(prefix))
         })
+}
+
+/// Enough of a file to tell what kind it is.
+pub fn head(path: &Path) -> io::Result<Vec<u8>> {
+    let mut head = Vec::new();
+    File::open(path)?.take(SNIFFED_BYTES).read_to_end(&mut head).map(|_| head)
 }
 
 /// The contents of a file, or of standard input for `-`.

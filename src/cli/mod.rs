@@ -3,9 +3,11 @@
 mod about;
 mod ast;
 mod batches;
+mod cfg;
 mod check;
 mod checkout;
 pub mod config;
+mod diff;
 mod error;
 pub mod files;
 mod fmt;
@@ -20,11 +22,13 @@ mod rules;
 mod saved;
 mod terminal;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 pub use self::error::{Error, Status};
+use crate::wording::nearest;
 
 /// Checks NVIDIA PTX as ptxas would, and finds what makes kernels wrong or slow.
 #[derive(Parser)]
@@ -45,6 +49,10 @@ enum Command {
     Check(check::CheckArgs),
     /// Print the findings, and each function's registers, memory, occupancy and accesses
     Report(check::ReportArgs),
+    /// Show what got better and worse in each function
+    Diff(diff::Args),
+    /// Draw control-flow graphs, with loops, divergent branches and register pressure
+    Cfg(cfg::Args),
     /// Join saved JSON reports, and print them in any format
     Merge(merge::Args),
     /// Calculate the occupancy of a launch, with no PTX
@@ -68,15 +76,17 @@ enum Command {
 /// Runs the program on its arguments.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    let command = cli.command.unwrap_or(Command::Check(cli.check));
-    let status = error::without_panic_output(|| run(&command)).unwrap_or_else(|error| {
+    let status = error::without_panic_output(|| run(&cli)).unwrap_or_else(|error| {
         terminal::complain(&error);
         Status::Unusable
     });
     ExitCode::from(status as u8)
 }
 
-fn run(command: &Command) -> Result<Status, Error> {
+fn run(cli: &Cli) -> Result<Status, Error> {
+    let Some(command) = &cli.command else {
+        return mistaken_command(&cli.check.paths).map_or_else(|| check::check(&cli.check), Err);
+    };
     match command {
         Command::Check(args) => check::check(args),
         Command::Report(args) => check::report(args),
@@ -86,8 +96,24 @@ fn run(command: &Command) -> Result<Status, Error> {
         Command::Rules(args) => rules::list(args),
         Command::Explain(args) => rules::explain(args),
         Command::Lsp(args) => lsp::run(args),
+        Command::Diff(args) => diff::run(args),
+        Command::Cfg(args) => cfg::run(args),
         Command::Merge(args) => merge::run(args),
         Command::Schema => about::schema(),
         Command::Completions { shell } => about::completions(*shell),
     }
+}
+
+/// With no command, every word is a path, so a misspelt or misplaced command would be one too.
+fn mistaken_command(paths: &[PathBuf]) -> Option<Error> {
+    let word = paths.first().filter(|path| !path.exists())?.to_str()?;
+    let cli = Cli::command();
+    let help = match cli.find_subcommand(word) {
+        Some(_) => format!("a command comes before its flags: `ptxlint {word} …`"),
+        None => {
+            let near = nearest(word, cli.get_subcommands().map(clap::Command::get_name))?;
+            format!("did you mean the command `{near}`?")
+        }
+    };
+    Some(Error::new(format!("there is no file or folder `{word}`")).help(help))
 }

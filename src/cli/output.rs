@@ -53,10 +53,7 @@ enum FailOn {
 
 impl FormatName {
     pub fn stream(self) -> Box<dyn Write> {
-        match self {
-            Self::Human => Box::new(terminal::styled_stdout()),
-            _ => Box::new(terminal::stdout()),
-        }
+        terminal::stream(self == Self::Human)
     }
 
     fn writer(self, notes: bool) -> Box<dyn Format> {
@@ -68,7 +65,7 @@ impl FormatName {
             Self::Sarif => Box::new(formats::Sarif::new(checkout())),
             Self::Github => Box::new(formats::Github { checkout: checkout() }),
             Self::Gitlab => Box::new(formats::Gitlab::new(checkout())),
-            Self::Html => Box::new(formats::Json::default()),
+            Self::Html => Box::new(formats::Html::default()),
         }
     }
 }

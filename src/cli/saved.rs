@@ -7,6 +7,12 @@ use crate::report::baseline::Baseline;
 use crate::report::stored::{self, Unreadable};
 use crate::report::wire::{Report, SCHEMA_VERSION};
 
+/// A pipe is not looked into, since what is read from it is gone.
+pub fn is_report(path: &Path) -> bool {
+    files::has_extension(path, "json") && !path.is_dir()
+        || path.is_file() && files::head(path).is_ok_and(|head| stored::looks_like_json(&head))
+}
+
 pub fn report(path: &Path) -> Result<Report, Error> {
     stored::parse(&files::read(path)?, |versions| versions.schema_version, SCHEMA_VERSION).map_err(
         |cause| explain(cause, path, "report", "`ptxlint report --format json` writes one"),

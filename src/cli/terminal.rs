@@ -17,6 +17,10 @@ pub fn styled_stdout() -> impl Write {
     BufWriter::with_capacity(BUFFER_BYTES, UntilClosed(anstream::stdout()))
 }
 
+pub fn stream(is_styled: bool) -> Box<dyn Write> {
+    if is_styled { Box::new(styled_stdout()) } else { Box::new(stdout()) }
+}
+
 pub fn complain(error: &Error) {
     let mut text = format!("{RED}error{RED:#}: {}\n", printable(&error.message));
     text += error.snippet.as_deref().unwrap_or_default();

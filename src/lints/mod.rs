@@ -3,6 +3,7 @@
 mod correctness;
 mod memory;
 mod portability;
+mod project;
 mod resources;
 
 use crate::analysis::{FunctionAnalysis, ModuleAnalysis};
@@ -21,5 +22,7 @@ pub enum Check {
 }
 
 pub fn all() -> impl Iterator<Item = &'static Lint> {
-    [correctness::LINTS, memory::LINTS, resources::LINTS, portability::LINTS].into_iter().flatten()
+    [correctness::LINTS, memory::LINTS, resources::LINTS, portability::LINTS, project::LINTS]
+        .into_iter()
+        .flatten()
 }

@@ -2,6 +2,7 @@
 
 use super::accesses;
 use super::fingerprint::Fingerprints;
+use super::formats::Detail;
 use super::resources::{self, Memory, Occupancy, Registers};
 use super::wire::{self, Region};
 use crate::analysis::FunctionAnalysis;
@@ -18,6 +19,8 @@ pub enum Depth {
     Figures,
     /// The figures, and each function's listing as text.
     Listings,
+    /// The figures, and what the HTML page draws.
+    Pictures,
 }
 
 /// One file's results, as the formats get them.
@@ -82,6 +85,7 @@ fn function(analysis: &FunctionAnalysis, depth: Depth) -> wire::Function {
             loops: loops.count(),
             max_loop_depth: loops.max_depth(),
             irreducible: !loops.irreducible_edges.is_empty(),
+            divergent_branches: cfg.blocks().filter(|&at| analysis.is_divergent_branch(at)).count(),
         },
         registers: Registers::new(analysis),
         memory: Memory::new(analysis),
@@ -89,6 +93,7 @@ fn function(analysis: &FunctionAnalysis, depth: Depth) -> wire::Function {
         access_summary: accesses::AccessSummary::new(&accesses),
         accesses,
         listing: (depth == Depth::Listings).then(|| resources::listing(analysis)),
+        detail: (depth == Depth::Pictures).then(|| Box::new(Detail::new(analysis))),
         // Last, since any figure above may use up a budget.
         incomplete: analysis.incomplete().into_iter().map(str::to_owned).collect(),
     }

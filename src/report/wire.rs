@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::accesses::{Access, AccessSummary};
+use super::formats::Detail;
 use super::resources::{Memory, Occupancy, Registers};
 use crate::diagnostic::{Category, Severity};
 use crate::sema;
@@ -141,6 +142,8 @@ pub struct Function {
     pub accesses: Vec<Access>,
     #[serde(skip)]
     pub listing: Option<String>,
+    #[serde(skip)]
+    pub detail: Option<Box<Detail>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -159,6 +162,8 @@ pub struct Flow {
     pub max_loop_depth: u32,
     /// Whether some cycle has several entries. Such a cycle is not among `loops`.
     pub irreducible: bool,
+    /// The branches at which the threads of a warp may part.
+    pub divergent_branches: usize,
 }
 
 impl From<sema::Origin> for Origin {

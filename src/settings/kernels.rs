@@ -78,9 +78,19 @@ impl TryFrom<String> for NamePattern {
     }
 }
 
+impl std::str::FromStr for NamePattern {
+    type Err = String;
+
+    fn from_str(pattern: &str) -> Result<Self, String> {
+        pattern.to_owned().try_into()
+    }
+}
+
 impl NamePattern {
     pub fn matches(&self, raw: &str) -> bool {
-        let matches = spellings(raw, &demangle(raw)).iter().any(|name| self.glob.is_match(name));
+        // A name that is pasted whole may hold brackets, which a glob would misread.
+        let is_match = |name: &&str| *name == self.text() || self.glob.is_match(name);
+        let matches = spellings(raw, &demangle(raw)).iter().any(is_match);
         self.has_matched.fetch_or(matches, Ordering::Relaxed);
         matches
     }

@@ -8,7 +8,7 @@ mod values;
 
 use rustc_hash::FxHashMap;
 
-pub use self::kernels::{Budget, KernelGroup, KernelSettings, without_signature};
+pub use self::kernels::{Budget, KernelGroup, KernelSettings, NamePattern, without_signature};
 pub use self::levels::{Level, RuleLevels, Selector};
 pub use self::values::parse_block;
 use crate::isa::Target;

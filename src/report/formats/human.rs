@@ -164,6 +164,9 @@ pub(super) fn function_lines(function: &Function) -> Vec<(&'static str, String)>
         shape += &format!(" nested {} deep", flow.max_loop_depth);
     }
     shape += if flow.irreducible { ", and a cycle with several entries" } else { "" };
+    if flow.divergent_branches > 0 {
+        shape += &format!("; {} may diverge", count(flow.divergent_branches as u64, "branch"));
+    }
     let mut lines = resources::human_lines(function);
     lines.extend(accesses::human_lines(function));
     lines.push(("flow", shape));

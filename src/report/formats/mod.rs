@@ -2,6 +2,7 @@
 
 mod github;
 mod gitlab;
+mod html;
 mod human;
 mod json;
 mod place;
@@ -12,6 +13,7 @@ use std::io::{Result, Write};
 
 pub use self::github::Github;
 pub use self::gitlab::Gitlab;
+pub use self::html::{Detail, Html};
 pub use self::human::Human;
 pub use self::json::Json;
 pub use self::place::Checkout;

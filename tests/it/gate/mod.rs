@@ -1,1 +1,17 @@
-//! Tests of: gate.
+//! The command line as a team uses it: files, formats, configuration, baselines and diffs.
+
+mod baselines;
+mod budgets;
+mod config;
+mod diff;
+mod formats;
+mod graphs;
+mod hostile;
+mod html;
+mod human;
+mod inputs;
+mod integrations;
+mod merge;
+mod project;
+mod story;
+mod suppression;

@@ -1,0 +1,141 @@
+//! A kernel that takes more than the configuration allows it.
+//!
+//! Each message quotes the budget's key first, which is how fingerprints tell budgets apart.
+
+use crate::analysis::FunctionAnalysis;
+use crate::analysis::resources::occupancy::{Launch, Occupancy};
+use crate::diagnostic::{Category, Diagnostic, Rule, Severity};
+use crate::settings::Measurement;
+use crate::wording::count;
+
+pub(super) static RULE: Rule = Rule {
+    name: "budget",
+    category: Category::Project,
+    severity: Severity::Error,
+    summary: "A kernel breaks a budget of `ptxlint.toml`",
+    explanation: "`[budget]` sets limits for every kernel, and `[[kernel]]` tables for those that \
+        they name: `registers`, `max-live`, `shared`, `local`, `stack`, `spill` and `occupancy`.\n\n\
+        A broken budget is an error where the figure is exact. It is a warning where it rests on \
+        the register estimate or on a guessed block, and where the figure cannot be known. \
+        `--ptxas-log` makes registers exact, and `stack` and `spill` need it; with no log they \
+        draw a note.",
+    example: None,
+};
+
+const LOG_ADVICE: &str = "pass the output of `ptxas -v` with `--ptxas-log` for the true figure";
+
+pub(super) fn check(kernel: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
+    if !kernel.function.is_kernel() {
+        return;
+    }
+    let budget = kernel.settings.budget;
+    let checks = [
+        budget.registers.map(|most| registers(kernel, most)),
+        budget.max_live.map(|most| max_live(kernel, most)),
+        budget.shared.map(|most| shared(kernel, most)),
+        budget.local.map(|most| local(kernel, most)),
+        budget.stack.map(|most| logged(kernel, "stack", most, |log| log.stack_bytes)),
+        budget.spill.map(|most| logged(kernel, "spill", most, |log| log.spill_store_bytes)),
+        budget.occupancy.map(|least| occupancy(kernel, least.0)),
+    ];
+    found.extend(checks.into_iter().flatten().flatten());
+}
+
+fn over(kernel: &FunctionAnalysis, key: &str, most: u64, figure: &str) -> Diagnostic {
+    RULE.at(kernel.function.name_span, format!("over the `{key}` budget of {most}: {figure}"))
+}
+
+fn unchecked(kernel: &FunctionAnalysis, key: &str, cause: &str) -> Option<Diagnostic> {
+    let message = format!("the `{key}` budget cannot be checked: {cause}");
+    Some(RULE.at(kernel.function.name_span, message).severity(Severity::Warning))
+}
+
+fn registers(kernel: &FunctionAnalysis, most: u32) -> Option<Diagnostic> {
+    let (registers, arch) = (kernel.registers(), kernel.parent.arch);
+    let Some(taken) = registers.best() else {
+        return unchecked(kernel, "registers", &format!("there is no estimate for {arch}"));
+    };
+    let over = |figure: String| over(kernel, "registers", most.into(), &figure);
+    (taken > most).then(|| match registers.measured {
+        Some(_) => over(format!("ptxas allocated {taken} on {arch}")),
+        None => over(format!("an estimated {taken} on {arch}"))
+            .severity(Severity::Warning)
+            .help(LOG_ADVICE),
+    })
+}
+
+fn max_live(kernel: &FunctionAnalysis, most: u32) -> Option<Diagnostic> {
+    let Some(liveness) = kernel.liveness() else {
+        return unchecked(kernel, "max-live", "the kernel is too large");
+    };
+    let (words, peak) = (liveness.max.words, liveness.peak?);
+    (words > most).then(|| {
+        let figure = format!("{} live at once", count(words.into(), "word"));
+        over(kernel, "max-live", most.into(), &figure)
+            .related(kernel.span(peak), "the peak is here")
+    })
+}
+
+fn shared(kernel: &FunctionAnalysis, most: u64) -> Option<Diagnostic> {
+    let Some(fixed) = kernel.static_memory().shared_bytes else {
+        return unchecked(kernel, "shared", "the size of its shared memory is not known");
+    };
+    let dynamic = kernel.settings.dynamic_shared_bytes.unwrap_or(0);
+    let total = fixed.saturating_add(dynamic);
+    (total > most).then(|| {
+        let part = if dynamic > 0 { format!(", {dynamic} of them dynamic") } else { String::new() };
+        over(kernel, "shared", most, &format!("{}{part}", count(total, "byte")))
+    })
+}
+
+fn local(kernel: &FunctionAnalysis, most: u64) -> Option<Diagnostic> {
+    match kernel.static_memory().local_bytes {
+        Ok(bytes) => (bytes > most).then(|| over(kernel, "local", most, &count(bytes, "byte"))),
+        Err(cause) => unchecked(kernel, "local", &format!("its stack has no known size ({cause})")),
+    }
+}
+
+fn logged(
+    kernel: &FunctionAnalysis,
+    key: &str,
+    most: u64,
+    figure: fn(&Measurement) -> Option<u64>,
+) -> Option<Diagnostic> {
+    let arch = kernel.parent.arch;
+    match kernel.measurement().and_then(figure) {
+        Some(bytes) => (bytes > most)
+            .then(|| over(kernel, key, most, &format!("{} on {arch}", count(bytes, "byte")))),
+        None if kernel.parent.settings.measurements.is_empty() => {
+            let finding = unchecked(kernel, key, "only ptxas knows the figure")?;
+            Some(finding.severity(Severity::Note).help(LOG_ADVICE))
+        }
+        None => unchecked(kernel, key, &format!("no ptxas log has this kernel for {arch}")),
+    }
+}
+
+fn occupancy(kernel: &FunctionAnalysis, least: u32) -> Option<Diagnostic> {
+    let arch = kernel.parent.arch;
+    let Some(found) = kernel.occupancy() else {
+        return unchecked(kernel, "occupancy", &format!("it is not known for {arch}"));
+    };
+    let Occupancy { device, launch, .. } = found.occupancy;
+    let percent = found.occupancy.percent();
+    if percent >= least {
+        return None;
+    }
+    let message = format!("under the `occupancy` budget of {least}%: {percent}% on {arch}");
+    let at = |doubt: &str| RULE.at(kernel.function.name_span, format!("{message}{doubt}"));
+    // If it falls short with next to no registers, the estimate is not what breaks the budget.
+    let at_best = Occupancy::new(device, Launch { registers: 1, ..launch }).percent();
+    Some(if found.block.is_assumed() {
+        at(&format!(", for a guessed block of {} threads", launch.threads))
+            .severity(Severity::Warning)
+            .help("set this kernel's `block` in ptxlint.toml")
+    } else if kernel.registers().measured.is_none() && at_best >= least {
+        at(&format!(", with an estimated {} registers", launch.registers))
+            .severity(Severity::Warning)
+            .help(LOG_ADVICE)
+    } else {
+        at("")
+    })
+}

@@ -1,0 +1,115 @@
+//! The figures that are compared, and which way is worse.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::sides::Subject;
+use super::{Aspect, Change, Verdict};
+use crate::report::columns::{self, Figure};
+use crate::report::wire::Function;
+
+type Getter = fn(&Function) -> Option<Figure>;
+
+const FIGURES: [(&str, Option<Aspect>, Getter); 9] = [
+    ("registers", Some(Aspect::Registers), |it| it.registers.measured.map(Figure::exact)),
+    ("registers", Some(Aspect::Registers), |it| it.registers.estimate.map(Figure::estimate)),
+    ("max live", Some(Aspect::MaxLive), |it| it.registers.max_live.map(Figure::exact)),
+    ("occupancy", Some(Aspect::Occupancy), columns::occupancy),
+    ("shared bytes", Some(Aspect::Shared), |it| it.memory.shared_bytes.map(Figure::exact)),
+    ("local bytes", Some(Aspect::Local), |it| it.memory.local_bytes.map(Figure::exact)),
+    ("stack bytes", Some(Aspect::Local), |it| it.memory.stack_bytes.map(Figure::exact)),
+    ("spill bytes", Some(Aspect::Spill), |it| it.memory.spill_bytes.map(Figure::exact)),
+    ("instructions", None, |it| Some(Figure::exact(it.instructions as u64))),
+];
+
+/// For a function that only one side has, these are its figures other than zero.
+pub(super) fn between(old: Option<&Subject>, new: Option<&Subject>) -> Vec<Change> {
+    let sides = [old, new].map(|side| side.and_then(|subject| subject.function));
+    let is_pair = sides.iter().all(Option::is_some);
+    // A measured count is never held against an estimate.
+    let is_measured = sides.iter().flatten().all(|it| it.registers.measured.is_some());
+    let mut changes = Vec::new();
+    if let Some((old, new)) = old.zip(new).filter(|(old, new)| old.arch != new.arch) {
+        let [old, new] = [old, new].map(|side| side.arch.unwrap_or_default().to_owned());
+        changes.push(Change::new("device", None, [(json!(old), old), (json!(new), new)]));
+    }
+    for (name, aspect, get) in FIGURES {
+        let figures = sides.map(|side| side.and_then(get));
+        let is_estimate = figures.iter().flatten().any(|figure| figure.is_estimate);
+        let [old, new] = figures.map(|figure| figure.map(|figure| figure.value));
+        let differs = if is_pair { old != new } else { old.or(new).is_some_and(|value| value > 0) };
+        if !differs || aspect == Some(Aspect::Registers) && is_estimate == is_measured {
+            continue;
+        }
+        let verdict = match (aspect, old.zip(new)) {
+            (Some(Aspect::Occupancy), Some((old, new))) => verdict_on_cost(new, old),
+            (Some(_), Some((old, new))) => verdict_on_cost(old, new),
+            _ => Verdict::Neutral,
+        };
+        let shown = figures.map(|figure| match figure {
+            Some(figure) => (json!(figure.value), figure.to_string()),
+            None => (json!(null), "unknown".to_owned()),
+        });
+        changes.push(Change { is_estimate, verdict, ..Change::new(name, aspect, shown) });
+    }
+    if let [Some(old), Some(new)] = sides {
+        changes.extend(width_changes(old, new));
+    }
+    changes
+}
+
+impl Change {
+    fn new(figure: &str, aspect: Option<Aspect>, sides: [(serde_json::Value, String); 2]) -> Self {
+        let [(old, old_text), (new, new_text)] = sides;
+        let (figure, verdict) = (figure.to_owned(), Verdict::Neutral);
+        Self { figure, aspect, old, new, is_estimate: false, verdict, old_text, new_text }
+    }
+}
+
+fn verdict_on_cost(old: u64, new: u64) -> Verdict {
+    match new.cmp(&old) {
+        Ordering::Less => Verdict::Better,
+        Ordering::Equal => Verdict::Neutral,
+        Ordering::Greater => Verdict::Worse,
+    }
+}
+
+/// How many accesses there are of each width in bytes.
+type Widths = BTreeMap<u32, u64>;
+
+fn width_changes<'a>(old: &'a Function, new: &'a Function) -> impl Iterator<Item = Change> {
+    let mut kinds: BTreeMap<(&str, String), [Widths; 2]> = BTreeMap::new();
+    for (side, function) in [old, new].into_iter().enumerate() {
+        for access in &function.accesses {
+            let Some(bytes) = access.bytes else { continue };
+            let widths = kinds.entry((&access.space, access.op.to_string())).or_default();
+            *widths[side].entry(bytes).or_default() += 1;
+        }
+    }
+    kinds.into_iter().filter(|(_, [old, new])| old != new).map(|((space, op), [old, new])| {
+        let verdict = match (is_split(&old, &new), is_split(&new, &old)) {
+            (true, _) => Verdict::Worse,
+            (_, true) => Verdict::Better,
+            _ => Verdict::Neutral,
+        };
+        let shown = [old, new].map(|widths| (json!(widths), describe(&widths)));
+        Change { verdict, ..Change::new(&format!("{space} {op}"), Some(Aspect::Widths), shown) }
+    })
+}
+
+/// Whether wide accesses gave way to narrow ones. Merely dropping or adding some is not that.
+fn is_split(before: &Widths, after: &Widths) -> bool {
+    before.keys().any(|&width| {
+        let wide = |widths: &Widths| widths.range(width..).map(|(_, count)| count).sum::<u64>();
+        let narrow = |widths: &Widths| widths.range(..width).map(|(_, count)| count).sum::<u64>();
+        wide(after) < wide(before) && narrow(after) > narrow(before)
+    })
+}
+
+/// `2 × 16 B + 1 × 4 B`
+fn describe(widths: &Widths) -> String {
+    let terms = widths.iter().rev().map(|(bytes, count)| format!("{count} × {bytes} B"));
+    terms.reduce(|sum, term| format!("{sum} + {term}")).unwrap_or_else(|| "none".to_owned())
+}

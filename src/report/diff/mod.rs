@@ -1,0 +1,234 @@
+//! What got better and worse between two reports, function by function.
+//!
+//! Files are paired by the ends of their paths, then functions by name, then each pair's findings.
+//! The types here are also the JSON of `ptxlint diff`.
+
+mod changes;
+mod markdown;
+mod sides;
+mod text;
+
+use serde::Serialize;
+use strum::Display;
+
+pub use self::markdown::write as write_markdown;
+use self::sides::Subject;
+pub use self::text::write as write_text;
+use super::pairing::{Likeness, Pairing};
+use super::wire::{self, SCHEMA_VERSION, TOOL_VERSION};
+use crate::diagnostic::Severity;
+use crate::wording::count;
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    schema_version: u32,
+    tool_version: &'static str,
+    summary: Summary,
+    /// Those that differ, in the new side's order, and then the removed ones.
+    functions: Vec<Entry>,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct Summary {
+    added: u64,
+    removed: u64,
+    changed: u64,
+    unchanged: u64,
+    /// The entries with a regression.
+    regressed: u64,
+}
+
+/// A function on one device, or with no name, what a file holds outside its functions.
+#[derive(Debug, Serialize)]
+struct Entry {
+    name: Option<String>,
+    demangled: Option<String>,
+    path: String,
+    arch: Option<String>,
+    status: Presence,
+    is_regression: bool,
+    changes: Vec<Change>,
+    new_findings: Vec<wire::Finding>,
+    fixed_findings: Vec<wire::Finding>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+enum Presence {
+    Added,
+    Removed,
+    Changed,
+}
+
+#[derive(Debug, Serialize)]
+struct Change {
+    figure: String,
+    aspect: Option<Aspect>,
+    /// A number, or for accesses, the counts by width.
+    old: serde_json::Value,
+    new: serde_json::Value,
+    is_estimate: bool,
+    verdict: Verdict,
+    #[serde(skip)]
+    old_text: String,
+    #[serde(skip)]
+    new_text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Verdict {
+    Better,
+    Worse,
+    Neutral,
+}
+
+/// What can regress.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Aspect {
+    Findings,
+    Registers,
+    MaxLive,
+    Occupancy,
+    Shared,
+    Local,
+    Spill,
+    Widths,
+}
+
+impl Diff {
+    /// Only the `watched` aspects count as regressions. If there are none, every aspect does, but
+    /// no figure that rests on an estimate.
+    pub fn new(old: &[wire::File], new: &[wire::File], watched: &[Aspect]) -> Self {
+        let mut diff = Self {
+            schema_version: SCHEMA_VERSION,
+            tool_version: TOOL_VERSION,
+            summary: Summary::default(),
+            functions: Vec::new(),
+        };
+        for (old, new) in sides::pair(old, new) {
+            diff.add(old.as_ref(), new.as_ref(), watched);
+        }
+        diff
+    }
+
+    pub fn has_regression(&self) -> bool {
+        self.summary.regressed > 0
+    }
+
+    fn add(&mut self, old: Option<&Subject>, new: Option<&Subject>, watched: &[Aspect]) {
+        let Some(subject) = new.or(old) else { return };
+        let function = |side: Option<&Subject<'_>>| side.is_some_and(|it| it.function.is_some());
+        let status = match (function(old), function(new)) {
+            (false, true) => Presence::Added,
+            (true, false) => Presence::Removed,
+            _ => Presence::Changed,
+        };
+        let (fixed_findings, new_findings) = compare_findings(old, new);
+        let mut entry = Entry {
+            name: subject.function.map(|function| function.name.clone()),
+            demangled: subject.function.map(|function| function.demangled.clone()),
+            path: subject.path.to_owned(),
+            arch: subject.arch.map(str::to_owned),
+            status,
+            is_regression: false,
+            changes: changes::between(old, new),
+            new_findings,
+            fixed_findings,
+        };
+        entry.is_regression = entry.regresses(watched);
+        let is_same = status == Presence::Changed
+            && entry.changes.is_empty()
+            && entry.new_findings.is_empty()
+            && entry.fixed_findings.is_empty();
+        *match status {
+            _ if is_same => &mut self.summary.unchanged,
+            Presence::Added => &mut self.summary.added,
+            Presence::Removed => &mut self.summary.removed,
+            Presence::Changed => &mut self.summary.changed,
+        } += u64::from(subject.function.is_some());
+        self.summary.regressed += u64::from(entry.is_regression);
+        self.functions.extend((!is_same).then_some(entry));
+    }
+}
+
+/// The findings that only the old side has, and those that only the new one has.
+fn compare_findings(
+    old: Option<&Subject>,
+    new: Option<&Subject>,
+) -> (Vec<wire::Finding>, Vec<wire::Finding>) {
+    let old = old.map_or(&[][..], |subject| &subject.findings);
+    let new = new.map_or(&[][..], |subject| &subject.findings);
+    let [before, after]: [Vec<Likeness>; 2] =
+        [old, new].map(|side| side.iter().map(|finding| Likeness::of(finding)).collect());
+    let mut pairing = Pairing::of_findings(&before, &after);
+    // A function's signature is part of its findings' kinds, and may have changed.
+    let key = |it: &Likeness| Some((it.wording, it.severity));
+    pairing.pass(|index| key(&before[index]), |index| key(&after[index]));
+    let unpaired = new.iter().zip(&pairing.old_of).filter(|(_, old)| old.is_none());
+    (
+        pairing.unpaired_old().map(|index| old[index].clone()).collect(),
+        unpaired.map(|(&finding, _)| finding.clone()).collect(),
+    )
+}
+
+impl Entry {
+    fn regresses(&self, watched: &[Aspect]) -> bool {
+        let counts = |aspect, is_estimate: bool| {
+            watched.contains(&aspect) || watched.is_empty() && !is_estimate
+        };
+        let mut worse = self.changes.iter().filter(|change| change.verdict == Verdict::Worse);
+        worse.any(|change| change.aspect.is_some_and(|aspect| counts(aspect, change.is_estimate)))
+            || counts(Aspect::Findings, false)
+                && self.new_findings.iter().any(|finding| finding.severity > Severity::Note)
+    }
+
+    fn title(&self) -> &str {
+        self.demangled.as_deref().unwrap_or("outside functions")
+    }
+
+    fn state(&self) -> String {
+        match self.status {
+            Presence::Changed if self.is_regression => "regressed".to_owned(),
+            status => status.to_string(),
+        }
+    }
+
+    /// `kernels.ptx, sm_80`
+    fn place(&self) -> String {
+        self.arch
+            .as_ref()
+            .map_or_else(|| self.path.clone(), |arch| format!("{}, {arch}", self.path))
+    }
+
+    /// Each with whether it is new.
+    fn findings(&self) -> impl Iterator<Item = (bool, &wire::Finding)> {
+        let new = self.new_findings.iter().map(|finding| (true, finding));
+        new.chain(self.fixed_findings.iter().map(|finding| (false, finding)))
+    }
+}
+
+impl Change {
+    /// `24 → 32`, or the one figure of a function that only one side has.
+    fn values(&self, status: Presence) -> String {
+        match status {
+            Presence::Added => self.new_text.clone(),
+            Presence::Removed => self.old_text.clone(),
+            Presence::Changed => format!("{} → {}", self.old_text, self.new_text),
+        }
+    }
+}
+
+impl std::fmt::Display for Summary {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { added, removed, changed, unchanged, regressed } = *self;
+        match regressed {
+            0 => write!(f, "No regressions")?,
+            _ => write!(f, "{}", count(regressed, "regression"))?,
+        }
+        let changed = count(changed, "function");
+        write!(f, ": {changed} changed, {added} added, {removed} removed, {unchanged} the same")
+    }
+}

@@ -1,0 +1,83 @@
+//! Finds each function's counterpart on the other side.
+
+use rustc_hash::FxHashMap;
+
+use crate::report::fingerprint::stable_name;
+use crate::report::pairing::Pairing;
+use crate::report::wire::{File, Finding, Function};
+use crate::settings::without_signature;
+
+/// A function on one device, or the rest of a file.
+pub(super) struct Subject<'a> {
+    pub path: &'a str,
+    pub arch: Option<&'a str>,
+    pub function: Option<&'a Function>,
+    /// A function that is reported for several devices has them under the first.
+    pub findings: Vec<&'a Finding>,
+    /// The index of its file on the old side, if that has the file.
+    old_file: Option<usize>,
+    name: Option<String>,
+}
+
+type Pair<'a> = (Option<Subject<'a>>, Option<Subject<'a>>);
+
+pub(super) fn pair<'a>(old: &'a [File], new: &'a [File]) -> Vec<Pair<'a>> {
+    let paths = |files: &'a [File]| files.iter().map(|file| &file.path).collect::<Vec<_>>();
+    let files = Pairing::of_paths(&paths(old), &paths(new));
+    let old: Vec<_> = old.iter().zip(0..).flat_map(|(file, at)| subjects(file, Some(at))).collect();
+    let new: Vec<_> =
+        new.iter().zip(files.old_of).flat_map(|(file, at)| subjects(file, at)).collect();
+
+    let mut pairing = Pairing::new(old.len(), new.len());
+    // A function stays itself if it moves to another file or device, or its parameters change.
+    for by_signature in [true, false] {
+        for (by_file, by_arch) in [(true, true), (true, false), (false, true), (false, false)] {
+            pairing.pass(
+                |index| old[index].key(by_signature, by_file, by_arch),
+                |index| new[index].key(by_signature, by_file, by_arch),
+            );
+        }
+    }
+    let mut old: Vec<Option<Subject>> = old.into_iter().map(Some).collect();
+    let mut pairs: Vec<Pair> = (new.into_iter().zip(pairing.old_of))
+        .map(|(new, index)| (index.and_then(|index| old[index].take()), Some(new)))
+        .collect();
+    pairs.extend(old.into_iter().flatten().map(|removed| (Some(removed), None)));
+    pairs
+}
+
+type Key<'a> = (Option<&'a str>, Option<usize>, Option<&'a str>);
+
+impl Subject<'_> {
+    fn key(&self, by_signature: bool, by_file: bool, by_arch: bool) -> Option<Key<'_>> {
+        let name = self.name.as_deref();
+        let name = if by_signature { name } else { name.map(without_signature) };
+        let file = if by_file { Some(self.old_file?) } else { None };
+        Some((name, file, self.arch.filter(|_| by_arch)))
+    }
+}
+
+fn subjects(file: &File, old_file: Option<usize>) -> Vec<Subject<'_>> {
+    let path = &file.path;
+    let rest =
+        Subject { path, arch: None, function: None, findings: Vec::new(), old_file, name: None };
+    let mut subjects = vec![rest];
+    let mut owners = FxHashMap::default();
+    for (module, function) in file.functions() {
+        owners.entry((module.index, function.name.as_str())).or_insert(subjects.len());
+        subjects.push(Subject {
+            arch: Some(&module.arch),
+            function: Some(function),
+            findings: Vec::new(),
+            name: Some(stable_name(&function.name)),
+            path,
+            old_file,
+        });
+    }
+    for finding in &file.diagnostics {
+        let owner =
+            finding.module.zip(finding.function.as_deref()).and_then(|key| owners.get(&key));
+        subjects[owner.copied().unwrap_or(0)].findings.push(finding);
+    }
+    subjects
+}

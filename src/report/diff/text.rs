@@ -1,0 +1,40 @@
+//! A diff for the terminal.
+
+use std::io::{Result, Write};
+
+use anstyle::Style;
+
+use super::{Diff, Entry, Verdict};
+use crate::report::text::{BOLD, DIM, GREEN, RED, printable, severity_style, shorten};
+
+const MOST_NAME_CHARACTERS: usize = 160;
+
+pub fn write(out: &mut dyn Write, diff: &Diff) -> Result<()> {
+    diff.functions.iter().try_for_each(|entry| write_entry(out, entry))?;
+    let style = if diff.has_regression() { RED } else { GREEN };
+    writeln!(out, "{style}{}{style:#}", diff.summary)
+}
+
+fn write_entry(out: &mut dyn Write, entry: &Entry) -> Result<()> {
+    let style = if entry.is_regression { RED } else { BOLD };
+    let name = shorten(entry.title(), MOST_NAME_CHARACTERS);
+    write!(out, "{style}{}{style:#} {BOLD}{}{BOLD:#}", entry.state(), printable(&name))?;
+    writeln!(out, "  {DIM}{}{DIM:#}", printable(&entry.place()))?;
+    for change in &entry.changes {
+        let (style, word) = match change.verdict {
+            Verdict::Worse => (RED, "  worse"),
+            Verdict::Better => (GREEN, "  better"),
+            Verdict::Neutral => (Style::new(), ""),
+        };
+        let line = format!("{:<14} {}", change.figure, change.values(entry.status));
+        writeln!(out, "    {}{style}{word}{style:#}", printable(&line))?;
+    }
+    for (is_new, finding) in entry.findings() {
+        let (style, word) =
+            if is_new { (severity_style(finding.severity), "new") } else { (GREEN, "gone") };
+        let heading = format!("{word} {}", finding.severity);
+        let text = format!("line {}: {} [{}]", finding.region.line, finding.message, finding.rule);
+        writeln!(out, "    {style}{heading:<14}{style:#} {}", printable(&text))?;
+    }
+    writeln!(out)
+}

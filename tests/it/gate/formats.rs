@@ -1,0 +1,102 @@
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::project::{KERNELS, Project, edited, line_of, recompiled, text, with_strided_load};
+
+#[track_caller]
+fn assert_valid(schema: &str, instance: &Value) {
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    compiler.enable_format_assertions();
+    compiler.add_resource("urn:schema", serde_json::from_str(schema).unwrap()).unwrap();
+    let index = compiler.compile("urn:schema", &mut schemas).unwrap();
+    schemas.validate(instance, index).unwrap_or_else(|error| panic!("{error:#}"));
+    assert!(schemas.validate(&serde_json::json!({}), index).is_err());
+}
+
+/// The OASIS schema, from the source of the `serde-sarif` package.
+fn sarif_schema() -> String {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["metadata", "--format-version", "1"]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    let output = cargo.output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let mut packages = metadata["packages"].as_array().unwrap().iter();
+    let package = packages.find(|package| package["name"] == "serde-sarif").unwrap();
+    let manifest = Path::new(text(&package["manifest_path"]));
+    std::fs::read_to_string(manifest.with_file_name("src/schema.json")).unwrap()
+}
+
+fn varied() -> Project {
+    Project::with(&[
+        ("build/odd name#1.ptx", &with_strided_load(KERNELS)),
+        ("build/broken.ptx", &edited(KERNELS, "bar.sync 0;", "bar.snc 0;")),
+        ("build/empty.ptx", ""),
+        ("src/kernels.cu", ""),
+    ])
+}
+
+#[test]
+fn the_published_schema_is_that_of_the_code_and_reports_follow_it() {
+    let published = include_str!("../../../schemas/report.schema.json");
+    let project = varied();
+    let is_current = project.run("schema").stdout == published.replace("\r\n", "\n");
+    assert!(is_current, "run `ptxlint schema > schemas/report.schema.json`");
+    assert_valid(published, &project.run("report build --format json").json());
+    assert_valid(published, &project.run("build --format json").json());
+}
+
+#[test]
+fn sarif_follows_its_schema() {
+    let project = varied();
+    let log = project.run("build missing.ptx --format sarif").exits(2).json();
+    assert_valid(&sarif_schema(), &log);
+    let run = &log["runs"][0];
+    assert_eq!(run["invocations"][0]["executionSuccessful"], false);
+    let results = run["results"].as_array().unwrap();
+    for result in results {
+        let rule = &run["tool"]["driver"]["rules"][result["ruleIndex"].as_u64().unwrap() as usize];
+        assert_eq!(rule["id"], result["ruleId"]);
+    }
+    let conflict = results.iter().find(|result| result["ruleId"] == "bank-conflict").unwrap();
+    let uri = |key: &str| &conflict[key][0]["physicalLocation"]["artifactLocation"]["uri"];
+    assert_eq!(uri("locations"), "src/kernels.cu");
+    assert_eq!(uri("relatedLocations"), "build/odd%20name%231.ptx");
+}
+
+#[test]
+fn annotations_point_at_the_source_only_if_the_checkout_has_it() {
+    let project = Project::with(&[("build/k.ptx", KERNELS)]);
+    let in_ptx =
+        format!("::warning file=build/k.ptx,line={},col=2,", line_of(KERNELS, "ld.shared"));
+    project.run("./build --format github").prints(&in_ptx);
+    project.write("src/kernels.cu", "");
+    let in_source = "::warning file=src/kernels.cu,line=9,col=3,title=ptxlint (bank-conflict)::";
+    project.run("build --format github").prints(in_source).prints("%0APTX: build/k.ptx:");
+    let mut from_below = project.command("k.ptx --format github");
+    super::project::Run::of(from_below.current_dir(project.path("build"))).prints(in_source);
+}
+
+#[test]
+fn a_system_header_is_not_mistaken_for_a_file_of_the_same_name() {
+    let system = Project::with(&[("kernels.cu", "")]);
+    let header = system.path("kernels.cu").display().to_string().replace('\\', "/");
+    let ptx = edited(KERNELS, "/build/demo/src/kernels.cu", &header);
+    let project = Project::with(&[("k.ptx", &ptx), ("kernels.cu", "")]);
+    project.run("k.ptx --format github").prints("::warning file=k.ptx,");
+}
+
+#[test]
+fn gitlab_fingerprints_differ_by_file_and_survive_recompilation() {
+    let issues = |ptx: &str| {
+        let project = Project::with(&[("a.ptx", ptx), ("b.ptx", ptx), ("src/kernels.cu", "")]);
+        project.run(". --only bank-conflict --format gitlab").json()
+    };
+    let (before, after) = (issues(KERNELS), issues(&recompiled(KERNELS)));
+    assert_eq!(before[0]["severity"], "major");
+    assert_eq!(before[0]["location"]["path"], "src/kernels.cu");
+    assert_eq!(before[0]["location"]["lines"]["begin"], 9);
+    assert_ne!(before[0]["fingerprint"], before[1]["fingerprint"]);
+    assert_eq!(before[1]["fingerprint"], after[1]["fingerprint"]);
+}
