@@ -9,6 +9,11 @@ pub struct Version(pub u8, pub u8);
 impl Version {
     /// The newest ISA that the instruction table describes.
     pub const NEWEST: Self = Self(9, 1);
+
+    /// CUDA 11 reads up to 7.8, and takes some things that later toolkits refuse.
+    pub fn needs_cuda_12(self) -> bool {
+        self > Self(7, 8)
+    }
 }
 
 impl fmt::Display for Version {

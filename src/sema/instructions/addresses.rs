@@ -3,8 +3,8 @@
 use super::fault::Problem;
 use super::operands::require;
 use super::statement::{Feature, Statement};
+use crate::isa::Space;
 use crate::isa::table::{Place, Pointer};
-use crate::isa::{Space, Version};
 use crate::sema::{Base, Operand, Operands, RegId, Role, Symbol, VarId};
 use crate::span::Span;
 
@@ -75,18 +75,22 @@ impl Statement<'_> {
 
     #[inline]
     fn match_base_register(&self, place: Place, reg: RegId) -> Result<(), Problem> {
-        let (register, header) = (&self.body.registers[reg], &self.module.header);
+        let register = &self.body.registers[reg];
         require(register.ty.is_integral() && register.vector == 1, Problem::AddressType)?;
         let is_refused = match place {
             Place::TensorMemory => register.ty.bits() != 32,
-            // CUDA 12 dropped 32-bit addressing, and sm_90 never had it.
             Place::Generic | Place::Space(Space::Global) => {
-                register.ty.bits() == 32
-                    && (header.version > Version(7, 8) || header.target.sm >= 90)
+                register.ty.bits() == 32 && !self.has_short_addresses()
             }
             Place::Space(_) => false,
         };
         require(!is_refused, Problem::AddressWidth)
+    }
+
+    /// CUDA 12 dropped 32-bit global and generic addresses, and sm_90 never had them.
+    pub(super) fn has_short_addresses(&self) -> bool {
+        let header = &self.module.header;
+        !header.version.needs_cuda_12() && header.target.sm < 90
     }
 
     fn match_base_variable(&self, pointer: &Pointer, id: VarId) -> Result<(), Problem> {
@@ -102,6 +106,7 @@ impl Statement<'_> {
         require(agrees, Problem::Space)?;
         match (variable.role, pointer.is_stored_to) {
             (Role::Parameter(_), true) => Err(Problem::InputParameter),
+            (Role::Return, false) => Err(Problem::ReturnParameter),
             _ => Ok(()),
         }
     }

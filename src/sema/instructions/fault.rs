@@ -9,6 +9,9 @@ use crate::sema::{LabelKind, Operand, RegId, Symbol};
 use crate::span::Span;
 use crate::wording::{clip, count, list};
 
+pub(super) const NO_SHORT_ADDRESSES: &str =
+    "sm_90 and the toolkits since CUDA 12 have no 32-bit global or generic addresses";
+
 pub(super) struct Fault<'p> {
     pub parameter: &'p Parameter,
     pub operand: Operand,
@@ -47,6 +50,9 @@ pub(super) enum Problem {
     AddressWidth,
     Space,
     InputParameter,
+    ReturnParameter,
+    /// The address of an argument or result of a call.
+    CallParameter,
 }
 
 impl Statement<'_> {
@@ -182,15 +188,22 @@ impl Statement<'_> {
             Problem::AddressType => {
                 error(format!("an address must be a scalar integer, but the register in `{quoted}` is `{base_type}`"))
             }
+            Problem::AddressWidth if fault.operand.register().is_none() => {
+                error(format!("the address of `{quoted}` needs 64 bits, but `{spelling}` gives 32")).help(NO_SHORT_ADDRESSES)
+            }
             Problem::AddressWidth if base_type.bits() == 32 => {
                 error(format!("`{spelling}` needs a 64-bit address, but the register in `{quoted}` is `{base_type}`"))
-                    .help("sm_90 and the toolkits since CUDA 12 have no 32-bit global or generic addresses")
+                    .help(NO_SHORT_ADDRESSES)
             }
             Problem::AddressWidth => {
                 error(format!("`{spelling}` needs a 32-bit address, but the register in `{quoted}` is `{base_type}`"))
             }
             Problem::InputParameter => error(format!("`{spelling}` cannot store to the input parameter in `{quoted}`"))
                 .help("copy the parameter to a register or to `.local` memory, and change that"),
+            Problem::ReturnParameter => error(format!("`{spelling}` cannot read the return parameter in `{quoted}`"))
+                .help("keep the value in a register, and store it before `ret`"),
+            Problem::CallParameter => error(format!("`{quoted}` is a parameter of a call, and has no address"))
+                .help("use it only in `ld.param`, `st.param` and `call`"),
             _ => self.space_error(fault),
         }
     }

@@ -4,8 +4,8 @@
 use super::fault::{Fault, Problem};
 use super::statement::{Feature, Statement};
 use crate::isa::table::{Access, Kind, Overload, Parameter, Selection, Value};
-use crate::isa::{Axis, Opcode, Space, SpecialRegister, Type};
-use crate::sema::{Base, LabelKind, Operand, Operands, RegId, Selector, Symbol, VarId};
+use crate::isa::{Axis, Opcode, Space, SpecialRegister, Type, Version};
+use crate::sema::{Base, LabelKind, Operand, Operands, RegId, Role, Selector, Symbol, VarId};
 use crate::span::Span;
 
 impl Statement<'_> {
@@ -214,6 +214,16 @@ impl Statement<'_> {
             );
         }
         require(value.ty.is_integral(), Problem::Type)?;
+        match (variable.space, variable.role) {
+            (Space::Param, Role::Plain) if self.module.header.version >= Version(1, 4) => {
+                return Err(Problem::CallParameter);
+            }
+            (Space::Param, Role::Return) => self.note(span, Feature::ReturnAddress),
+            (Space::Global, _) if value.ty.bits() == 32 => {
+                require(self.has_short_addresses(), Problem::AddressWidth)?
+            }
+            _ => {}
+        }
         require(operation.space().is_none_or(|space| space == variable.space), Problem::Space)
     }
 

@@ -24,6 +24,7 @@ pub(super) struct Statement<'a> {
 pub(super) enum Feature {
     Special(SpecialRegister),
     KernelAddress,
+    ReturnAddress,
     IndirectHandle,
     HandleAddress,
     Unified,
@@ -80,6 +81,7 @@ impl Feature {
             Self::Special(register) => register.gate(),
             Self::KernelAddress => Gate::new(Version(3, 1), 35),
             Self::IndirectHandle | Self::HandleAddress => Gate::new(Version(3, 1), 20),
+            Self::ReturnAddress => Gate::new(Version(6, 0), 10),
             Self::Unified => Gate::new(Version(8, 0), 90),
         }
     }
@@ -95,6 +97,7 @@ impl Feature {
             Self::HandleAddress => {
                 f.write_str("moving a texture, sampler or surface to a register")
             }
+            Self::ReturnAddress => f.write_str("taking a return parameter's address"),
             Self::Unified => f.write_str("`.unified`"),
         })
     }

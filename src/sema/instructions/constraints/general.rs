@@ -1,17 +1,37 @@
 //! Constraints of the movement, conversion, texture and video instructions.
 
-use super::super::rules::{INVALID_MODIFIER, INVALID_OPERAND};
+use super::super::fault::NO_SHORT_ADDRESSES;
+use super::super::rules::{INVALID_ADDRESS, INVALID_MODIFIER, INVALID_OPERAND, REMOVED_FORM};
 use super::{Constraint, Findings, Gates, Outcome, Statement};
-use crate::isa::{Opcode, Space, Type, Version};
-use crate::sema::Operand;
+use crate::isa::{DEVICE_SYNCHRONIZE, DEVICE_SYNCHRONIZE_ADVICE, Opcode, Space, Type, Version};
+use crate::sema::{Operand, Symbol};
 
 pub(super) const CONSTRAINTS: &[(&str, Constraint)] = &[
+    ("runtime-call", runtime_call),
     ("saturation", saturation),
+    ("short-address", short_address),
     ("texture", texture),
     ("vector-size", vector_size),
     ("video-merge", video_merge),
     ("video-negation", video_negation),
 ];
+
+fn runtime_call(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    let header = &statement.module.header;
+    if header.target.sm >= 90
+        && header.version.needs_cuda_12()
+        && let Some(call) = statement.body.call(statement.instr)
+        && let Operand::Symbol(Symbol::Function(callee), _) = call.target
+        && &*statement.module.functions[callee].name == DEVICE_SYNCHRONIZE
+    {
+        let message = format!("`{DEVICE_SYNCHRONIZE}` was removed for sm_90 and later");
+        return Err(REMOVED_FORM
+            .at(call.target_span, message)
+            .help(DEVICE_SYNCHRONIZE_ADVICE)
+            .into());
+    }
+    Ok(())
+}
 
 /// Between integers, `.sat` needs a source that can be out of the result's range.
 fn saturation(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
@@ -26,6 +46,14 @@ fn saturation(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome
     }
     let message = format!("`cvt` does not take `.sat` here: every `{from}` fits in a `{to}`");
     Err(INVALID_MODIFIER.at(statement.mnemonic_span(), message).help("remove `.sat`").into())
+}
+
+fn short_address(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    if statement.has_short_addresses() {
+        return Ok(());
+    }
+    let message = format!("`{}` works on a 32-bit generic address", statement.spelling());
+    Err(INVALID_ADDRESS.at(statement.mnemonic_span(), message).help(NO_SHORT_ADDRESSES).into())
 }
 
 /// A vector has at most 128 bits, except that `ld` and `st` can move 256 in global memory.
