@@ -7,12 +7,13 @@ use serde_json::json;
 
 use super::sides::Subject;
 use super::{Aspect, Change, Verdict};
+use crate::report::accesses::Access;
 use crate::report::columns::{self, Figure};
 use crate::report::wire::Function;
 
 type Getter = fn(&Function) -> Option<Figure>;
 
-const FIGURES: [(&str, Option<Aspect>, Getter); 9] = [
+const FIGURES: [(&str, Option<Aspect>, Getter); 11] = [
     ("registers", Some(Aspect::Registers), |it| it.registers.measured.map(Figure::exact)),
     ("registers", Some(Aspect::Registers), |it| it.registers.estimate.map(Figure::estimate)),
     ("max live", Some(Aspect::MaxLive), |it| it.registers.max_live.map(Figure::exact)),
@@ -21,8 +22,21 @@ const FIGURES: [(&str, Option<Aspect>, Getter); 9] = [
     ("local bytes", Some(Aspect::Local), |it| it.memory.local_bytes.map(Figure::exact)),
     ("stack bytes", Some(Aspect::Local), |it| it.memory.stack_bytes.map(Figure::exact)),
     ("spill bytes", Some(Aspect::Spill), |it| it.memory.spill_bytes.map(Figure::exact)),
+    ("sector waste", Some(Aspect::Accesses), |it| {
+        worst(it, |access| access.sectors?.checked_sub(access.ideal_sectors?))
+    }),
+    ("bank conflict", Some(Aspect::Accesses), |it| {
+        worst(it, |access| access.bank_conflict_ways.filter(|&ways| ways > 1))
+    }),
     ("instructions", None, |it| Some(Figure::exact(it.instructions as u64))),
 ];
+
+/// The highest cost among the wasteful accesses, or 0 if none is.
+fn worst(function: &Function, cost: fn(&Access) -> Option<u32>) -> Option<Figure> {
+    let value = function.accesses.iter().filter_map(cost).max().unwrap_or(0);
+    let is_estimate = function.occupancy.as_ref().is_none_or(|occupancy| occupancy.assumed);
+    Some(Figure { is_estimate, ..Figure::exact(value) })
+}
 
 /// For a function that only one side has, these are its figures other than zero.
 pub(super) fn between(old: Option<&Subject>, new: Option<&Subject>) -> Vec<Change> {

@@ -96,6 +96,7 @@ pub enum Aspect {
     Local,
     Spill,
     Widths,
+    Accesses,
 }
 
 impl Diff {

@@ -64,16 +64,43 @@ impl Layout {
         };
         let nodes: Vec<_> = sizes.iter().map(|&size| graph.add_node(element(size))).collect();
         // It turns round whichever edge closes a cycle, so back edges must come last.
-        let mut order: Vec<usize> = (0..edges.len()).collect();
+        let (to_itself, mut order): (Vec<usize>, Vec<usize>) =
+            (0..edges.len()).partition(|&index| edges[index].from == edges[index].to);
         order.sort_by_key(|&index| edges[index].is_back_edge);
         for index in order {
             let arrow = Arrow::simple_with_properties("", index.to_string());
             graph.add_edge(arrow, nodes[edges[index].from], nodes[edges[index].to]);
         }
-        graph.do_it(false, false, false, self);
-        let corner = |node, size: Point| graph.pos(node).center().sub(size.scale(0.5));
-        self.boxes =
-            nodes.iter().zip(sizes).map(|(&node, &size)| (corner(node, size), size)).collect();
+        let mut curves = Curves::default();
+        graph.do_it(false, false, false, &mut curves);
+        for (&node, &size) in nodes.iter().zip(sizes) {
+            self.boxes.push((graph.pos(node).center().sub(size.scale(0.5)), size));
+        }
+        for (index, points) in curves.0 {
+            // Edges between the same two neighbours come back as one line.
+            let Edge { from, to, .. } = edges[index];
+            let is_twin = |edge: &&Edge| [(from, to), (to, from)].contains(&(edge.from, edge.to));
+            let twins =
+                if points.len() == 4 { edges[..index].iter().filter(is_twin).count() } else { 0 };
+            let shift = Point::new(twins as f64 * 2.0 * MARGIN, 0.0);
+            self.add_curve(index, points.into_iter().map(|point| point.add(shift)));
+        }
+        for index in to_itself {
+            let (corner, size) = self.boxes[edges[index].from];
+            let side = corner.add(Point::new(size.x, size.y / 2.0));
+            let bend = [(0.0, 10.0), (GAP, 16.0), (GAP, -16.0), (0.0, -10.0)];
+            self.add_curve(index, bend.into_iter().map(|(x, y)| side.add(Point::new(x, y))));
+        }
+    }
+
+    fn add_curve(&mut self, edge: usize, points: impl Iterator<Item = Point>) {
+        let mut path = String::new();
+        for (position, point) in points.enumerate() {
+            self.include(point);
+            let command = ["M", "C"].get(position).unwrap_or(&" ");
+            path += &format!("{command}{:.0} {:.0}", point.x, point.y);
+        }
+        self.paths.push((edge, path));
     }
 
     fn place_in_column(&mut self, sizes: &[Point], edges: &[Edge]) {
@@ -123,8 +150,11 @@ impl Lanes {
     }
 }
 
-/// Only the edges are taken from the drawing. The boxes are drawn from their positions.
-impl RenderBackend for Layout {
+/// Takes only the edges from layout-rs's drawing: each one's index, and its Bézier points.
+#[derive(Default)]
+struct Curves(Vec<(usize, Vec<Point>)>);
+
+impl RenderBackend for Curves {
     fn draw_arrow(
         &mut self,
         path: &[(Point, Point)],
@@ -148,13 +178,7 @@ impl RenderBackend for Layout {
         if is_reversed {
             points.reverse();
         }
-        let mut text = String::new();
-        for (position, point) in points.into_iter().enumerate() {
-            self.include(point);
-            let command = ["M", "C"].get(position).unwrap_or(&" ");
-            text += &format!("{command}{:.0} {:.0}", point.x, point.y);
-        }
-        self.paths.push((index, text));
+        self.0.push((index, points));
     }
 
     fn draw_rect(

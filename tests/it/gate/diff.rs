@@ -77,3 +77,10 @@ fn a_side_that_cannot_be_compared_is_refused() {
     project.write("old.json", project.run("old.ptx --format json").stdout);
     project.run("diff old.json new.ptx").exits(2).complains("findings but no figures");
 }
+
+#[test]
+fn a_known_conflict_that_gets_worse_is_a_regression() {
+    let milder = edited(KERNELS, "%r6, %r1, 32, %r2;", "%r6, %r1, 8, %r2;");
+    let run = sides(&milder, KERNELS).run("diff old.ptx new.ptx --fail-on-regression");
+    assert!(!run.exits(1).prints("bank conflict  8 → 32  worse").stdout.contains("new warning"));
+}

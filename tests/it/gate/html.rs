@@ -37,7 +37,7 @@ fn in_browser(page: &str, script: &str) -> String {
         const say = (word) => { document.body.dataset.said = `${document.body.dataset.said ?? ''} ${word}`; };
         const shown = (selector) => [...document.querySelectorAll(selector)].filter((it) => it.checkVisibility());
         const click = (selector, text) => shown(selector).find((it) => it.textContent.includes(text)).click();
-        const firstRow = () => shown('tbody a')[0].textContent.split('(')[0];";
+        const firstRow = () => shown('tbody a')[0].textContent;";
     let probe = format!("<script type=module>{HELPERS}{script}</script></body>");
     let project = Project::with(&[("page.html", &page.replace("</body>", &probe))]);
     // The page is our own, and Chromium's sandbox does not start in most containers.

@@ -23,6 +23,7 @@ use crate::report::markup::Escaped;
 use crate::report::text::shorten;
 use crate::report::wire::{Finding, TOOL_VERSION};
 use crate::report::{Checked, Tally};
+use crate::settings::without_signature;
 use crate::wording::count;
 
 /// Should any input ever get through as markup, it can still load and send nothing.
@@ -34,6 +35,7 @@ pub struct Html {
     rows: Vec<u8>,
     /// The findings outside the functions that have a section.
     loose_findings: Vec<u8>,
+    loose_tally: Tally,
     sections: u64,
 }
 
@@ -58,6 +60,7 @@ impl Format for Html {
             let owner = finding.module.zip(finding.function.as_deref());
             owner.and_then(|owner| findings.get_mut(&owner)).unwrap_or(&mut loose).push(finding);
         }
+        loose.iter().for_each(|finding| self.loose_tally.add_finding(finding.severity));
         if !loose.is_empty() {
             writeln!(self.loose_findings, "<h2>{}</h2>", Escaped(&file.report.path))?;
             section::write_findings(&mut self.loose_findings, &loose, None)?;
@@ -87,10 +90,29 @@ impl Format for Html {
             out,
             " A figure with ~ rests on the register estimate or on a guessed block.</p>"
         )?;
+        self.write_loose_findings(out)?;
+        self.write_table(out)?;
+        writeln!(out, "<footer>ptxlint {TOOL_VERSION}</footer>\n</main>")?;
         writeln!(
             out,
-            r#"<input id="filter" type="search" aria-label="Filter" placeholder="Filter by name, file, device or rule">"#
-        )?;
+            "<script type=\"module\">\n{}</script>\n</body>\n</html>",
+            include_str!("report.js")
+        )
+    }
+}
+
+impl Html {
+    fn write_loose_findings(&self, out: &mut dyn Write) -> Result<()> {
+        let Some(worst) = self.loose_tally.worst() else { return Ok(()) };
+        let tally = self.loose_tally;
+        write!(out, r#"<details><summary class="{worst}">Outside functions: {tally}</summary>"#)?;
+        out.write_all(&self.loose_findings)?;
+        writeln!(out, "</details>")
+    }
+
+    fn write_table(&self, out: &mut dyn Write) -> Result<()> {
+        write!(out, r#"<input id="filter" type="search" aria-label="Filter" "#)?;
+        writeln!(out, r#"placeholder="Filter by name, file, device or rule">"#)?;
         write!(out, "<table>\n<thead><tr>")?;
         let names = ["function", "file", "device"].map(|heading| (heading, "", "name"));
         let figures = COLUMNS.iter().map(|column| (column.heading, column.meaning, "number"));
@@ -104,14 +126,7 @@ impl Format for Html {
         }
         writeln!(out, "</tr></thead>\n<tbody>")?;
         out.write_all(&self.rows)?;
-        writeln!(out, "</tbody>\n</table>")?;
-        out.write_all(&self.loose_findings)?;
-        writeln!(out, "<footer>ptxlint {TOOL_VERSION}</footer>\n</main>")?;
-        writeln!(
-            out,
-            "<script type=\"module\">\n{}</script>\n</body>\n</html>",
-            include_str!("report.js")
-        )
+        writeln!(out, "</tbody>\n</table>")
     }
 }
 
@@ -120,7 +135,7 @@ fn write_row(out: &mut dyn Write, section: &Section) -> Result<()> {
     let mut rules: Vec<&str> = findings.iter().map(|finding| finding.rule.as_str()).collect();
     rules.sort_unstable();
     rules.dedup();
-    let name = shorten(&function.demangled, MOST_NAME_CHARACTERS);
+    let name = shorten(without_signature(&function.demangled), MOST_NAME_CHARACTERS);
     write!(out, r#"<tr data-rules="{}">"#, Escaped(&rules.join(" ")))?;
     write!(out, r##"<td class="{}"><a href="#f{id}">{}</a>"##, function.noun(), Escaped(&name))?;
     write!(out, "<td><bdi>{}</bdi><td>{}", Escaped(&file.report.path), Escaped(&module.arch))?;
