@@ -45,7 +45,7 @@ pub(super) struct FunctionCache {
     arguments: OnceCell<Option<Arc<callers::Arguments>>>,
     origins: OnceCell<Origins>,
     windows: OnceCell<accesses::Windows>,
-    written_variables: OnceCell<FxHashSet<VarId>>,
+    tables: OnceCell<FxHashSet<VarId>>,
     evaluation: OnceCell<RefCell<Evaluation>>,
     accesses: OnceCell<Vec<Access>>,
     uniformity: OnceCell<Option<Uniformities>>,

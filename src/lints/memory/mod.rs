@@ -1,5 +1,90 @@
 //! Rules on how a warp's accesses meet the memory system.
 
-use super::Lint;
+mod bank_conflict;
+mod generic_access;
+mod uncoalesced_access;
+mod unvectorized_access;
 
-pub(super) static LINTS: &[Lint] = &[];
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use super::{Check, Lint};
+use crate::analysis::FunctionAnalysis;
+use crate::analysis::values::{Access, AccessOp};
+use crate::diagnostic::Diagnostic;
+use crate::isa::{Axis, SpecialRegister};
+use crate::sema::Operand;
+
+pub(super) static LINTS: &[Lint] = &[
+    Lint { rule: &uncoalesced_access::RULE, check: Check::Function(uncoalesced_access::check) },
+    Lint { rule: &bank_conflict::RULE, check: Check::Function(bank_conflict::check) },
+    Lint { rule: &generic_access::RULE, check: Check::Function(generic_access::check) },
+    Lint { rule: &unvectorized_access::RULE, check: Check::Function(unvectorized_access::check) },
+];
+
+/// Groups `items` by `key`. Groups and their members keep the order in which they came.
+fn group_by<T, K: Hash + Eq>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
+    let mut groups: Vec<Vec<T>> = Vec::new();
+    let mut positions = FxHashMap::default();
+    for item in items {
+        let position = *positions.entry(key(&item)).or_insert(groups.len());
+        if position == groups.len() {
+            groups.push(Vec::new());
+        }
+        groups[position].push(item);
+    }
+    groups
+}
+
+/// The first of those that lie deepest in loops.
+fn hottest<'a>(accesses: &[&'a Access]) -> &'a Access {
+    accesses.iter().min_by_key(|access| Reverse(access.loop_depth)).expect("a group has a member")
+}
+
+fn noun(access: &Access) -> &'static str {
+    match access.op {
+        AccessOp::Load => "load",
+        AccessOp::Store => "store",
+        AccessOp::Atomic => "atomic",
+        AccessOp::Copy => "copy",
+    }
+}
+
+fn axis_name(axis: Axis) -> &'static str {
+    if axis == Axis::Z { "tid.z" } else { "tid.y" }
+}
+
+/// Adds the address, and the place where the thread index enters it.
+fn with_cause(function: &FunctionAnalysis, access: &Access, mut finding: Diagnostic) -> Diagnostic {
+    if let Some(formula) = function.formula(access) {
+        finding = finding.label(format!("at `{formula}`"));
+    }
+    let reads_index = |operand: &Operand| {
+        matches!(
+            operand,
+            Operand::Special { register: SpecialRegister::Tid | SpecialRegister::Laneid, .. }
+        )
+    };
+    match function
+        .address_source(access)
+        .filter(|&source| function.operands(source).iter().any(reads_index))
+    {
+        Some(source) => finding.related(function.span(source), "the thread index comes from here"),
+        None => finding,
+    }
+}
+
+/// Says so where a figure rests on a guessed block that is more than one row.
+fn shape_caveat(function: &FunctionAnalysis) -> String {
+    let shape = function.block_shape();
+    match shape.dimensions {
+        [x, y, 1] if shape.is_assumed() && y > 1 => format!(", if the block is {x}×{y}"),
+        [x, y, z] if shape.is_assumed() && z > 1 => format!(", if the block is {x}×{y}×{z}"),
+        _ => String::new(),
+    }
+}

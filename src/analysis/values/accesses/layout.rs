@@ -2,11 +2,12 @@
 
 use super::{Access, Address, Footprint};
 use crate::analysis::FunctionAnalysis;
+use crate::analysis::values::Origin;
 use crate::analysis::values::symbolic::{Atom, AtomId, Evaluator, Expr, SumId, Term};
 use crate::analysis::values::warp::{Offset, Spread};
 use crate::flow::BlockId;
 use crate::isa::{Axis, Space, SpecialRegister};
-use crate::sema::{Role, VarId};
+use crate::sema::{InstrId, Operand, Role, VarId};
 
 /// Stands for a run-time size: large enough that no two rows share a line.
 const TYPICAL_SIZE: i64 = 1 << 10;
@@ -43,6 +44,21 @@ impl FunctionAnalysis<'_> {
     ) -> Option<T> {
         let expr = access.address?.expr;
         self.evaluate(|evaluator| work(evaluator, expr))?
+    }
+
+    fn address_operand(&self, access: &Access) -> Option<&Operand> {
+        self.operands(access.instr).get(usize::from(access.operand))
+    }
+
+    pub fn address_origin(&self, access: &Access) -> Origin {
+        self.address_operand(access)
+            .map_or(Origin::Unknown, |address| self.origin_of(access.instr, address))
+    }
+
+    /// The instruction from which the address first varies between threads.
+    pub fn address_source(&self, access: &Access) -> Option<InstrId> {
+        let value = self.ssa()?.read(access.instr, self.address_operand(access)?.register()?)?;
+        self.uniformity()?.of(value).source
     }
 
     /// The variable that an access lands in.

@@ -15,8 +15,8 @@ pub use self::cost::{
 };
 pub use self::layout::{Change, TermsId};
 pub use self::sites::AccessOp;
-pub(super) use self::sites::Windows;
-use self::sites::{Site, sites};
+use self::sites::Site;
+pub(super) use self::sites::{Windows, sites};
 use super::WARP_SIZE;
 use super::symbolic::{Evaluator, Expr};
 use super::warp::{Spread, SpreadId};

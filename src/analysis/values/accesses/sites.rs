@@ -8,7 +8,7 @@ use strum::Display;
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::Origin;
 use crate::isa::{Modifier, Opcode, Operation, Space};
-use crate::sema::{InstrId, Operand, VarId};
+use crate::sema::{InstrId, Operand};
 
 /// What an access does.
 #[derive(
@@ -145,26 +145,5 @@ impl FunctionAnalysis<'_> {
     ) -> Option<Space> {
         let Windows { local, others } = self.windows();
         self.origin_of(instr, address).space().or((!local && !others).then_some(Space::Global))
-    }
-
-    /// Whether the function leaves a variable's initial contents as they are, as far as it shows.
-    pub(in crate::analysis::values) fn is_never_written(&self, variable: VarId) -> bool {
-        let written = || {
-            let all = self
-                .body
-                .instrs
-                .keys()
-                .flat_map(|instr| sites(instr, self.operation(instr), self.operands(instr)));
-            let target = |site: Site| {
-                self.origin_of(
-                    site.instr,
-                    self.operands(site.instr).get(usize::from(site.operand))?,
-                )
-                .variable()
-            };
-            all.filter(|site| site.op != AccessOp::Load).filter_map(target).collect()
-        };
-        self.module.variables[variable].space == Space::Const
-            || !self.values.written_variables.get_or_init(written).contains(&variable)
     }
 }

@@ -218,6 +218,14 @@ impl Writer<'_, '_> {
             Atom::Special(register, axis) => self.special(register, axis),
             Atom::Symbol(id) => self.put(function.source_name(id)),
             Atom::Parameter { position, offset, .. } => self.parameter(position, offset),
+            Atom::Load { address, .. }
+                if !self.evaluator.algebra.atom_traits(atom).is_symbolic
+                    && self.nesting < MOST_NESTING =>
+            {
+                self.put('[');
+                self.argument(address);
+                self.put(']');
+            }
             Atom::Load { value, .. }
             | Atom::Opaque(value)
             | Atom::Drift(value)

@@ -2,12 +2,10 @@
 
 use super::{Atom, Evaluator, Expr, Traits};
 use crate::analysis::values::uniformity::{loaded_contents, special_register};
-use crate::analysis::values::{
-    IntKind, IntOp, Uniformity, ValueId, WARP_SIZE, sign_extend, truncate,
-};
+use crate::analysis::values::{IntKind, IntOp, Uniformity, ValueId, WARP_SIZE};
 use crate::flow::BlockId;
 use crate::isa::{Axis, Modifier, Opcode, Space, SpecialRegister, Type};
-use crate::sema::{Base, InstrId, Linkage, Operand, Role, Symbol};
+use crate::sema::{Base, InstrId, Operand, Role, Symbol};
 
 impl Evaluator<'_> {
     /// The value of a source operand, or the address that one in brackets gives.
@@ -185,15 +183,8 @@ impl Evaluator<'_> {
                 let atom = Atom::Parameter { position, offset, bits: ty.bits() as u8 };
                 return Some(self.algebra.symbol(atom, Traits::symbolic(traits.level)));
             }
-            if let Some(table) = &variable.initializer
-                && table.symbols.is_empty()
-                && !matches!(variable.linkage, Linkage::Extern | Linkage::Weak)
-                && !operation.has(Modifier::Volatile)
-                && offset.as_constant().is_none()
-                && function.is_never_written(id)
-                && let Some(offsets) = self.algebra.values(offset)
-                && let Some(entries) =
-                    offsets.into_iter().map(|at| entry(&table.bytes, at, ty)).collect()
+            if !operation.has(Modifier::Volatile)
+                && let Some(entries) = self.table_entries(id, offset, ty)
             {
                 let depth = self.algebra.traits(address).depth;
                 return Some(self.algebra.tabulate(Atom::Load { value, address }, depth, entries));
@@ -211,12 +202,4 @@ impl Evaluator<'_> {
             Traits { level: level.min(traits.level), ..traits.union(self.algebra.traits(address)) };
         Some(self.algebra.symbol(Atom::Load { value, address }, traits))
     }
-}
-
-/// The number at `offset` in a table's initial contents.
-fn entry(contents: &[u8], offset: i64, ty: Type) -> Option<i64> {
-    let bytes = contents.get(usize::try_from(offset).ok()?..)?.get(..ty.bytes() as usize)?;
-    let number = bytes.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte));
-    let bits = ty.bits() as u8;
-    Some(if ty.is_signed() { sign_extend(number, bits) } else { truncate(number, bits) as i64 })
 }

@@ -14,6 +14,7 @@ mod algebra;
 mod formula;
 mod instructions;
 mod rewrite;
+mod tables;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;

@@ -1,0 +1,168 @@
+//! A shared access whose lanes want different words of one bank.
+
+use super::{axis_name, group_by, hottest, noun, shape_caveat, with_cause};
+use crate::analysis::FunctionAnalysis;
+use crate::analysis::values::{Access, BANK_BYTES, Change, bank_count};
+use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
+use crate::isa::Axis;
+
+pub(super) static RULE: Rule = Rule {
+    name: "bank-conflict",
+    category: Category::Performance,
+    severity: Severity::Warning,
+    summary: "Lanes of a warp want different words of one bank of shared memory",
+    explanation: "Shared memory has 32 banks, and consecutive 32-bit words lie in consecutive banks. A \
+        bank serves one word at a time, so an access in which N lanes want different words of one bank \
+        takes N times as long. The usual cause is a walk down a column of a tile whose rows are a \
+        multiple of 32 words. One word of padding per row, or an XOR of the row into the column, \
+        spreads the column over all banks.\n\n\
+        It is a warning from 4 ways, and a note below that. Lanes that read one word share it for free, \
+        and only the lanes that can reach the access count. Accesses of 64 and 128 bits are served half \
+        and a quarter of a warp at a time. On sm_3x, a bank serves words i and i+32 of an aligned run \
+        of 64 together.",
+    example: Some(Example {
+        faulty: example!(module ".visible .entry clear_column() .reqntid 32
+{
+    .shared .align 4 .u32 tile[32][32];
+    .reg .u32 %row, %address;
+    mov.u32 %row, %tid.x;
+    mov.u32 %address, tile;
+    mad.lo.u32 %address, %row, 128, %address;
+    st.shared.u32 [%address], 0;
+    ret;
+}"),
+        repaired: example!(module ".visible .entry clear_column() .reqntid 32
+{
+    .shared .align 4 .u32 tile[32][33];
+    .reg .u32 %row, %address;
+    mov.u32 %row, %tid.x;
+    mov.u32 %address, tile;
+    mad.lo.u32 %address, %row, 132, %address;
+    st.shared.u32 [%address], 0;
+    ret;
+}"),
+    }),
+};
+
+/// Elements of padding that are tried for a row.
+const MOST_PADDING: i64 = 8;
+
+struct Conflict<'a> {
+    access: &'a Access,
+    active: u32,
+    ways: u32,
+    members: usize,
+}
+
+pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
+    let suspects =
+        function.accesses().iter().filter(|access| access.cost.bank_conflict_ways > Some(1));
+    let families = group_by(suspects, |access| {
+        (access.place().map(|(terms, _)| terms), access.cost.bank_conflict_ways)
+    });
+    let conflicts = families.iter().filter_map(|family| {
+        let access = hottest(family);
+        let active = function.active_lanes(access);
+        let ways = function.footprint(access, active)?.bank_conflict_ways(function.parent.arch);
+        (ways > 1).then_some(Conflict { access, active, ways, members: family.len() })
+    });
+    let threshold = function.parent.settings.thresholds.bank_conflict_ways;
+    // One layout is one cause, however many ways there are to index it.
+    let layout = |access| (function.variable_of(access), function.pitches(access).first().copied());
+    for cause in group_by(conflicts, |conflict| layout(conflict.access)) {
+        let members: usize = cause.iter().map(|conflict| conflict.members).sum();
+        let harm = |conflict: &&Conflict| {
+            (
+                conflict.ways >= threshold,
+                u64::from(conflict.ways) * Access::weight(conflict.access.loop_depth),
+            )
+        };
+        if let Some(conflict) = cause.iter().rev().max_by_key(harm) {
+            let severity =
+                if conflict.ways >= threshold { Severity::Warning } else { Severity::Note };
+            let finding = RULE.at(function.span(conflict.access.instr), conflict.message(function));
+            let finding = finding.severity(severity).help(conflict.advice(function));
+            found.push(with_cause(function, conflict.access, finding).repeats(members as u32 - 1));
+        }
+    }
+}
+
+impl Conflict<'_> {
+    fn message(&self, function: &FunctionAnalysis) -> String {
+        let variable = function
+            .variable_of(self.access)
+            .map(|id| format!(" in `{}`", function.source_name(id)));
+        let cause = match self.access.cost.stride {
+            Some(stride) => format!("lanes are {} apart", length(stride.unsigned_abs())),
+            None => format!(
+                "lanes are set apart by `{}`",
+                function.lane_formula(self.access).unwrap_or_default()
+            ),
+        };
+        let (noun, ways, caveat) = (noun(self.access), self.ways, shape_caveat(function));
+        let article = if matches!(ways, 8 | 11 | 18) { "an" } else { "a" };
+        format!(
+            "this {noun} has {article} {ways}-way bank conflict{}{caveat}: {cause}",
+            variable.unwrap_or_default()
+        )
+    }
+
+    fn ways_after(&self, function: &FunctionAnalysis, change: Change) -> Option<u32> {
+        Some(
+            function
+                .footprint_after(self.access, change, self.active)?
+                .bank_conflict_ways(function.parent.arch),
+        )
+    }
+
+    fn advice(&self, function: &FunctionAnalysis) -> String {
+        let swaps = [Axis::Y, Axis::Z].into_iter().filter(|&axis| {
+            let after = function.footprint_after(self.access, Change::Swap(axis), self.active);
+            after.is_some_and(|after| after.stride() == self.access.bytes.map(i64::from))
+        });
+        let swap = swaps.map(axis_name).next();
+        match (self.padding(function), swap) {
+            (Some(padding), None) => padding,
+            (Some(padding), Some(name)) => {
+                format!("{padding}; or let `{name}` pick the row and `tid.x` the column")
+            }
+            (None, Some(name)) => {
+                format!("`tid.x` picks the row: swap it with `{name}`, and there is no conflict")
+            }
+            (None, None) => {
+                let banks = bank_count(function.parent.arch);
+                format!(
+                    "give adjacent lanes adjacent elements, or pad the array by one element in every {banks}"
+                )
+            }
+        }
+    }
+
+    /// The least padding that gives the fewest ways. It keeps each access aligned.
+    fn padding(&self, function: &FunctionAnalysis) -> Option<String> {
+        let element = i64::from(self.access.bytes?.max(BANK_BYTES));
+        let rows = function.pitches(self.access).into_iter().filter(|&from| from > element).take(2);
+        let candidates = rows.flat_map(|from| {
+            (1..=MOST_PADDING).map(move |extra| (from, from.wrapping_add(extra * element)))
+        });
+        let (ways, from, to) = candidates
+            .filter_map(|(from, to)| {
+                Some((self.ways_after(function, Change::Pitch { from, to })?, from, to))
+            })
+            .min_by_key(|&(ways, ..)| ways)
+            .filter(|&(ways, ..)| ways < self.ways)?;
+        let outcome = if ways == 1 { "no conflict".to_owned() } else { format!("{ways} ways") };
+        Some(format!(
+            "pad each row of {}: a row of {} has {outcome}",
+            length(from as u64),
+            length(to as u64)
+        ))
+    }
+}
+
+fn length(bytes: u64) -> String {
+    match bytes.is_multiple_of(BANK_BYTES.into()) {
+        true => format!("{} words", bytes / u64::from(BANK_BYTES)),
+        false => format!("{bytes} bytes"),
+    }
+}
