@@ -51,6 +51,7 @@
 //! | `sink` | It may be `_` |
 //! | `loose` | Braces around a single value may be added or left out |
 //! | `mixed` | The elements of a vector need only have the right size |
+//! | `fragment` | Part of a matrix: `.f16` comes in pairs, and the elements' kind is held strictly |
 //! | `special`, `symbol` | It may be a special register; a variable, for its address |
 //! | `minus`, `unified` | It may be negated; it may carry `.unified` |
 //! | `part`, `halves`, `bytes` | It may carry a selector of scalar, two-way or four-way video |

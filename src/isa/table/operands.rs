@@ -199,6 +199,10 @@ fn apply(attribute: &str, value: &mut Value) {
         "sink" => value.sink = true,
         "loose" => value.loose = true,
         "mixed" => value.mixed = true,
+        "fragment" => {
+            (value.fragment, value.is_fixed) = (true, true);
+            value.ty = if value.ty == Type::F16 { Type::F16x2 } else { value.ty };
+        }
         "special" => value.special = true,
         "symbol" => value.symbol = true,
         "minus" => value.minus = true,

@@ -3,8 +3,8 @@
 use super::fault::Problem;
 use super::operands::require;
 use super::statement::{Feature, Statement};
-use crate::isa::Space;
 use crate::isa::table::{Place, Pointer};
+use crate::isa::{Modifier, Opcode, Space, Version};
 use crate::sema::{Base, Operand, Operands, RegId, Role, Symbol, VarId};
 use crate::span::Span;
 
@@ -54,7 +54,10 @@ impl Statement<'_> {
                 require(!self.module.variables[array].dimensions.is_empty(), Problem::NotArray)?;
                 let is_integer = match index.register() {
                     Some(reg) => self.body.registers[reg].ty.is_integral(),
-                    None => matches!(index, Operand::Int(_)),
+                    None => matches!(
+                        index,
+                        Operand::Int(_) | Operand::Symbol(..) | Operand::Special { .. }
+                    ),
                 };
                 require(is_integer, Problem::Index).map(|()| Some(array))
             }
@@ -80,7 +83,7 @@ impl Statement<'_> {
         let is_refused = match place {
             Place::TensorMemory => register.ty.bits() != 32,
             Place::Generic | Place::Space(Space::Global) => {
-                register.ty.bits() == 32 && !self.has_short_addresses()
+                register.ty.bits() == 32 && self.refuses_short_address()
             }
             Place::Space(_) => false,
         };
@@ -91,6 +94,18 @@ impl Statement<'_> {
     pub(super) fn has_short_addresses(&self) -> bool {
         let header = &self.module.header;
         !header.version.needs_cuda_12() && header.target.sm < 90
+    }
+
+    /// ptxas does not look at the address width of matrix and asynchronous instructions.
+    fn refuses_short_address(&self) -> bool {
+        use Opcode::*;
+        let operation = self.operation();
+        !self.has_short_addresses()
+            && matches!(
+                operation.opcode,
+                Ld | Ldu | St | Atom | Red | Prefetch | Prefetchu | Multimem
+            )
+            && !(operation.has(Modifier::Async) || operation.has(Modifier::Bulk))
     }
 
     fn match_base_variable(&self, pointer: &Pointer, id: VarId) -> Result<(), Problem> {
@@ -107,7 +122,17 @@ impl Statement<'_> {
         match (variable.role, pointer.is_stored_to) {
             (Role::Parameter(_), true) => Err(Problem::InputParameter),
             (Role::Return, false) => Err(Problem::ReturnParameter),
+            (Role::Plain, _) if self.is_call_parameter(id) => {
+                require(self.instr.guard.is_none(), Problem::Guarded)
+            }
             _ => Ok(()),
         }
+    }
+
+    /// Before PTX 2.0, a `.param` in a body was one of the kernel's own.
+    pub(super) fn is_call_parameter(&self, id: VarId) -> bool {
+        let variable = &self.module.variables[id];
+        (variable.space, variable.role) == (Space::Param, Role::Plain)
+            && self.module.header.version >= Version(2, 0)
     }
 }

@@ -53,6 +53,8 @@ pub(super) enum Problem {
     ReturnParameter,
     /// The address of an argument or result of a call.
     CallParameter,
+    /// A guard on the access to an argument or result of a call.
+    Guarded,
 }
 
 impl Statement<'_> {
@@ -204,6 +206,8 @@ impl Statement<'_> {
                 .help("keep the value in a register, and store it before `ret`"),
             Problem::CallParameter => error(format!("`{quoted}` is a parameter of a call, and has no address"))
                 .help("use it only in `ld.param`, `st.param` and `call`"),
+            Problem::Guarded => error(format!("`{spelling}` on the call parameter in `{quoted}` cannot have a guard"))
+                .help("guard the `call` alone, or branch around all of it"),
             _ => self.space_error(fault),
         }
     }

@@ -22,7 +22,7 @@ use self::statement::Statement;
 use super::findings::Findings;
 use super::gates::{Gates, NEEDS_TARGET, NEEDS_VERSION};
 use super::{Header, Module, OpId, Operand};
-use crate::diagnostic::Rule;
+use crate::diagnostic::{Diagnostic, Rule};
 use crate::isa::table::{self, Mismatch, Overload};
 use crate::isa::{Modifier, Opcode, Operation};
 
@@ -61,13 +61,42 @@ pub(super) fn check(module: &mut Module, text: &str, gates: &mut Gates, findings
     for function in module.functions.keys() {
         let Some(mut body) = module.functions[function].body.take() else { continue };
         let mut instrs = std::mem::take(&mut body.instrs);
-        let uses = Default::default();
+        let (uses, misfits) = Default::default();
         for instr in instrs.values_mut() {
-            let statement = Statement { module, function, body: &body, text, instr, uses: &uses };
+            let statement = Statement {
+                module,
+                function,
+                body: &body,
+                text,
+                instr,
+                uses: &uses,
+                misfits: &misfits,
+            };
             (instr.written, instr.updated) = statement.check(&plans[instr.op], gates, findings);
         }
+        report_misfits(misfits.into_inner(), findings);
         body.instrs = instrs;
         module.functions[function].body = Some(body);
+    }
+}
+
+/// Where many operands disagree with one declaration, that is the likely cause, and one finding.
+fn report_misfits(mut errors: Vec<Diagnostic>, findings: &mut Findings) {
+    const FEWEST_TO_FOLD: usize = 3;
+    let declaration = |error: &Diagnostic| error.related.first().map(|related| related.span);
+    errors.sort_by_key(declaration);
+    for group in
+        errors.chunk_by(|a, b| declaration(a).is_some() && declaration(a) == declaration(b))
+    {
+        let (first, count) = (&group[0], group.len());
+        if count < FEWEST_TO_FOLD || group.iter().all(|error| error.message == first.message) {
+            group.iter().for_each(|error| findings.push(error.clone()));
+        } else {
+            let help = format!(
+                "{count} operands disagree with this declaration, so it may be what is wrong"
+            );
+            findings.push(first.clone().help(help).repeats(count as u32 - 1));
+        }
     }
 }
 
@@ -93,7 +122,7 @@ impl Statement<'_> {
     #[inline]
     fn check(&self, plan: &Plan, gates: &mut Gates, findings: &mut Findings) -> (u8, u8) {
         if let Some(error) = self.guard_error() {
-            findings.push(error);
+            self.misfits.borrow_mut().push(error);
         }
         match plan {
             Plan::Candidates(candidates) => {
@@ -135,7 +164,7 @@ impl Statement<'_> {
             self.pass_gates(&candidates[0].overload, gates, findings);
         }
         let overloads: Vec<_> = candidates.iter().map(|candidate| &candidate.overload).collect();
-        findings.push(self.operands_error(&overloads));
+        self.misfits.borrow_mut().push(self.operands_error(&overloads));
     }
 
     #[cold]

@@ -4,7 +4,7 @@
 use super::fault::{Fault, Problem};
 use super::statement::{Feature, Statement};
 use crate::isa::table::{Access, Kind, Overload, Parameter, Selection, Value};
-use crate::isa::{Axis, Opcode, Space, SpecialRegister, Type, Version};
+use crate::isa::{Axis, Opcode, Space, SpecialRegister, Type};
 use crate::sema::{Base, LabelKind, Operand, Operands, RegId, Role, Selector, Symbol, VarId};
 use crate::span::Span;
 
@@ -215,7 +215,7 @@ impl Statement<'_> {
         }
         require(value.ty.is_integral(), Problem::Type)?;
         match (variable.space, variable.role) {
-            (Space::Param, Role::Plain) if self.module.header.version >= Version(1, 4) => {
+            _ if self.is_call_parameter(id) => {
                 return Err(Problem::CallParameter);
             }
             (Space::Param, Role::Return) => self.note(span, Feature::ReturnAddress),

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 
+use crate::diagnostic::Diagnostic;
 use crate::isa::{Gate, Operation, SpecialRegister, Version};
 use crate::sema::{Body, FuncId, Instr, Module, Operand};
 use crate::span::Span;
@@ -17,6 +18,8 @@ pub(super) struct Statement<'a> {
     pub instr: &'a Instr,
     /// The gated features among the operands, as the overload tried last reads them.
     pub uses: &'a RefCell<Vec<(Span, Feature)>>,
+    /// The function's errors about operands, which are reported together.
+    pub misfits: &'a RefCell<Vec<Diagnostic>>,
 }
 
 /// An operand that not every version or target has.
