@@ -1,6 +1,7 @@
 //! The parser's actions: they fill the tree's arenas, and nest the flat run of statements into
 //! functions and scopes.
 
+use super::recovery::Place;
 use super::rules::SYNTAX;
 use super::tree::*;
 use crate::diagnostic::Diagnostic;
@@ -179,20 +180,29 @@ impl<'a> Builder<'a> {
         self.mark_damaged();
     }
 
-    pub(super) fn is_in_body(&self) -> bool {
+    pub(super) fn place(&self) -> Place {
+    match (&self.body, &self.header) {
+        (Some(_), _) => Place::Body,
+        (None, Some(_)) => Place::AfterHeader,
+        (None, None) => Place::Module,
+    }
+}
+
+/// Whether this is the rest of something whose start was damaged, which has its error.
+pub(super) fn is_in_lost_function(&self) -> bool {
+    self.body.as_ref().is_some_and(|body| body.function.is_none())
+}
+
+fn is_in_body(&self) -> bool {
         self.body.is_some()
     }
 
-    /// Whether a header stands open, waiting for its body.
-    pub(super) fn is_after_header(&self) -> bool {
-        self.header.is_some()
-    }
+    
 
     /// Whether nothing but damage precedes, so that another error here would be the same one.
     pub(super) fn follows_damage(&self) -> bool {
         let last = self.tree.items.last();
-        !self.is_in_body()
-            && !self.is_after_header()
+        self.place() == Place::Module
             && last.is_some_and(|item| matches!(item.kind, StatementKind::Error))
     }
 
@@ -204,7 +214,10 @@ impl<'a> Builder<'a> {
     /// Notes text that was reported and skipped. An open header stays open for its body.
     pub(super) fn skipped(&mut self, span: Span) {
         self.done = span.end;
-        self.mark_damaged();
+if let Some(header) = &mut self.header {
+header.header_is_damaged = true;
+}
+self.mark_damaged();
         self.push(Statement { span, kind: StatementKind::Error });
     }
 
@@ -236,7 +249,7 @@ impl<'a> Builder<'a> {
             StatementKind::Instruction(_) | StatementKind::Label(_) => true,
             StatementKind::Declaration(declaration) => {
                 let space = declaration.specifiers[0].span.text(self.text);
-                self.is_after_header() && matches!(space, ".reg" | ".local" | ".param")
+                self.header.is_some() && matches!(space, ".reg" | ".local" | ".param")
             }
             StatementKind::Directive(directive) => matches!(**directive, Directive::Loc { .. }),
             _ => false,

@@ -1,7 +1,7 @@
 //! Says what a syntax error is, in a user's words.
 
 use super::lexer::Token;
-use super::recovery::Failure;
+use super::recovery::{Failure, Place};
 use super::rules::SYNTAX;
 use crate::diagnostic::Diagnostic;
 use crate::isa::Type;
@@ -45,6 +45,8 @@ pub const DIRECTIVES: &[&str] = &[
     ".maxclusterrank",
 ];
 
+const HEADER_HELP: &str = "a function starts with `.entry name(…)` or `.func name(…)`";
+
 impl Failure<'_> {
     pub fn missing_semicolon(&self) -> Diagnostic {
         let last = self.read.map(|[_, (_, last)]| last).unwrap_or_default();
@@ -52,7 +54,7 @@ impl Failure<'_> {
         error.fix(Span::new(last.end, last.end), ";")
     }
 
-    pub fn explain(&self, is_in_body: bool) -> Diagnostic {
+    pub fn explain(&self, place: Place) -> Diagnostic {
         let Some((token, span)) = self.found else {
             let last = self.read.map(|[_, (_, last)]| last).unwrap_or_default();
             return SYNTAX
@@ -60,8 +62,9 @@ impl Failure<'_> {
         };
         (self.unknown_directive())
             .or_else(|| self.malformed_token(token, span))
-            .or_else(|| self.common_mistake(token, span))
-            .or_else(|| self.stray_text(token, span, is_in_body))
+            .or_else(|| self.loose_parameters(place))
+.or_else(|| self.common_mistake(token, span))
+            .or_else(|| self.stray_text(token, span, place))
             .unwrap_or_else(|| self.unexpected(span))
     }
 
@@ -73,15 +76,23 @@ impl Failure<'_> {
             (first_token, first)
         };
         let text = word.text(self.text);
-        (token == Token::DotWord && Type::parse(text).is_none() && !text.starts_with(".v")
-            || text.starts_with(".ve") && token == Token::DotWord)
-            .then(|| {
+        let is_specifier = Type::parse(text).is_some() || matches!(text, ".v2" | ".v4");
+(token == Token::DotWord && !is_specifier).then(|| {
                 let error = SYNTAX.at(word, format!("unknown directive `{}`", clip(text)));
                 error.suggest(word, nearest(text, DIRECTIVES).copied())
             })
     }
 
-    fn malformed_token(&self, token: Token, span: Span) -> Option<Diagnostic> {
+    fn loose_parameters(&self, place: Place) -> Option<Diagnostic> {
+    let (_, first) = self.read.map(|[first, _]| first).or(self.found)?;
+    match (place, first.text(self.text)) {
+        (Place::AfterHeader, ".param") => Some(SYNTAX.at(first, "expected `(` before the parameters")),
+        (Place::Module, ".param" | "(") => Some(SYNTAX.at(first, "these parameters have no function header").help(HEADER_HELP)),
+        _ => None,
+    }
+}
+
+fn malformed_token(&self, token: Token, span: Span) -> Option<Diagnostic> {
         let text = clip(span.text(self.text));
         match token {
             Token::MalformedNumber => {
@@ -145,9 +156,9 @@ impl Failure<'_> {
         })
     }
 
-    fn stray_text(&self, token: Token, span: Span, is_in_body: bool) -> Option<Diagnostic> {
+    fn stray_text(&self, token: Token, span: Span, place: Place) -> Option<Diagnostic> {
         let first = self.read.map_or(token, |[(first, _), _]| first);
-        if is_in_body || first.starts_with_dot() {
+        if place != Place::Module || first.starts_with_dot() {
             return None;
         }
         Some(
@@ -156,9 +167,9 @@ impl Failure<'_> {
             {
                 let error =
                     SYNTAX.at(span, "the header of this function is missing, up to its `)`");
-                error.help("a function starts with `.entry name(…)` or `.func name(…)`")
+                error.help(HEADER_HELP)
             } else {
-                let error = SYNTAX.at(self.damage(false), "stray text outside any function");
+                let error = SYNTAX.at(self.damage(place), "stray text outside any function");
                 error.help("remove it, or make it a `//` comment")
             },
         )
@@ -166,12 +177,7 @@ impl Failure<'_> {
 
     fn unexpected(&self, span: Span) -> Diagnostic {
         let found = clip(span.text(self.text));
-        let Some([_, (_, last)]) = self.read else {
-            return SYNTAX.at(
-                span,
-                format!("expected an instruction, a label or a declaration, found `{found}`"),
-            );
-        };
+        let Some([_, (_, last)]) = self.read else { return SYNTAX.at(span, format!("no statement starts with `{found}`")); };
         let after = clip(last.text(self.text));
         let error =
             SYNTAX.at(span, format!("expected {} after `{after}`, found `{found}`", self.wanted()));

@@ -16,6 +16,9 @@ lalrpop_mod!(#[allow(clippy::all, unused)] #[rustfmt::skip] ptx);
 /// Past this many, a module is not PTX with a few faults, and more errors would help nobody.
 const MOST_SYNTAX_ERRORS: usize = 200;
 
+/// Damage that was reported once can take many restarts to get through.
+const MOST_RESTARTS: usize = 50_000;
+
 struct Parser<'a> {
     text: &'a str,
     builder: Builder<'a>,
@@ -29,9 +32,11 @@ pub(super) fn parse_module(text: &str, span: Span) -> (Tree, Vec<Diagnostic>) {
     let mut parser =
         Parser { text, builder: Builder::new(text, span), end: span.end, oddities: Vec::new() };
     parser.skip_text_before_header();
-    while let Err(failure) = parser.run(parser.end, None) {
+    let mut restarts = 0;
+while let Err(failure) = parser.run(parser.end, None) {
         parser.recover(failure);
-        if parser.builder.errors.len() >= MOST_SYNTAX_ERRORS {
+restarts += 1;
+ if parser.builder.errors.len() >= MOST_SYNTAX_ERRORS || restarts >= MOST_RESTARTS {
             parser.give_up();
         }
     }
@@ -123,23 +128,21 @@ impl<'a> Parser<'a> {
             && failure.lacks_semicolon()
             && self.run(read.end, Some(Token::Semicolon)).is_ok()
         {
-            self.builder.errors.push(failure.missing_semicolon());
+            if !self.builder.is_in_lost_function() { self.builder.errors.push(failure.missing_semicolon()); }
             return self.builder.mark_damaged();
         }
-        if !self.builder.follows_damage() || failure.starts_with_keyword() {
-            self.builder.errors.push(failure.explain(self.builder.is_in_body()));
-        }
+        let place = self.builder.place();
+if !self.builder.is_in_lost_function() && (!self.builder.follows_damage() || failure.starts_with_keyword()) { self.builder.errors.push(failure.explain(place)); }
         self.builder.tree.is_truncated |= failure.is_at_end();
         match failure.damaged_header() {
             Some(header) => self.builder.function_header(Box::new(header)),
-            None => self.builder.skipped(failure.damage(self.builder.is_in_body())),
+            None => self.builder.skipped(failure.damage(place)),
         }
     }
 
     fn give_up(&mut self) {
         let here = Span::new(self.builder.done, self.builder.done);
-        let message = format!("reading stopped here, after {MOST_SYNTAX_ERRORS} syntax errors");
-        self.builder.errors.push(INPUT_LIMIT.at(here, message));
+        self.builder.errors.push(INPUT_LIMIT.at(here, "reading stopped here, after too many syntax errors"));
         self.builder.tree.is_truncated = true;
         self.builder.done = self.end;
     }

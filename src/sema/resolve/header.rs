@@ -1,5 +1,6 @@
 //! `.version`, `.target` and `.address_size`.
 
+use super::Resolver;
 use super::constant::integer_literal;
 use super::rules::MODULE_HEADER;
 use crate::diagnostic::{Diagnostic, Severity};
@@ -20,6 +21,7 @@ struct Reader<'a> {
     findings: &'a mut Findings,
     header: Header,
     texture_mode: Option<Span>,
+ has_declarations: bool,
     /// Gated once the version and target are known.
     features: Vec<(Span, Version)>,
 }
@@ -40,7 +42,8 @@ pub(super) fn read<'t>(
         texmode_independent: false,
         map_f64_to_f32: false,
     };
-    let mut reader = Reader { text, findings, header, texture_mode: None, features: Vec::new() };
+    let has_declarations = tree.items.iter().any(|item| directive(item).is_none());
+let mut reader = Reader { text, findings, header, has_declarations, texture_mode: None, features: Vec::new() };
     let rest = reader.directives(tree);
     let Reader { header, features, .. } = reader;
     let mut gates = Gates::new(&header);
@@ -195,7 +198,7 @@ impl Reader<'_> {
                 self.findings.push(warning.severity(Severity::Warning));
             }
             (Some(first), Some(declared))
-                if self.header.version < first && self.header.version >= CHECKS_TARGET =>
+                if self.header.version < first && self.checks_target(target) =>
             {
                 let error =
                     MODULE_HEADER.at(word, format!("`{target}` needs `.version {first}` or later"));
@@ -209,6 +212,11 @@ impl Reader<'_> {
         }
         self.header.target = target;
         self.header.target_span = Some(word);
+    }
+
+    /// ptxas compares version and target at the first declaration, and knew sm_70 in the unpublished 5.1.
+    fn checks_target(&self, target: Target) -> bool {
+        self.has_declarations && (self.header.version, target.sm) != (Version(5, 1), 70)
     }
 
     fn address_size(&mut self, directive: Span, bits: Span) {
@@ -237,8 +245,24 @@ impl Reader<'_> {
     }
 }
 
-/// CUDA 11.8, the reference below this version, lets any version name any target.
-const CHECKS_TARGET: Version = Version(8, 0);
+
+
+impl Resolver<'_> {
+    /// A `.target` inside a body may raise the module's.
+    pub(super) fn raise_target(&mut self, word: Span) {
+        let target = self.text(word).parse::<Target>().ok().filter(|target| target.first_version().is_some());
+        let Some(target) = target else {
+            return self.report(MODULE_HEADER.at(word, format!("unknown target {}", self.quote(word))));
+        };
+        let header = &mut self.module.header;
+        if target > header.target {
+            (header.target, header.target_span) = (target, Some(word));
+            let needs = self.gates.needs;
+            self.gates = Gates::new(header);
+            self.gates.needs = needs;
+        }
+    }
+}
 
 fn directive(item: &Statement) -> Option<&Directive> {
     match &item.kind {

@@ -200,6 +200,7 @@ impl Resolver<'_> {
         let span = self.tree[mask].span;
         let mask = integer_literal(self.text(span));
         let shift = mask.trailing_zeros();
+self.require(span, "a mask in an initialiser", Version(7, 1), 0);
         if shift % 8 != 0 || mask.unbounded_shr(shift) != 0xFF {
             self.report(
                 INVALID_INITIALIZER.at(span, "a mask must select one whole byte, as `0xFF00` does"),
@@ -210,10 +211,10 @@ impl Resolver<'_> {
                     .at(span, format!("a `{}` variable cannot take a masked value", filling.ty)),
             );
         } else if self.is_reference(value) {
-            self.require(span, "a mask in an initialiser", Version(7, 1), 0);
+            
             self.reference(filling, value);
         } else {
-            self.require(span, "a mask on an integer", Version(7, 3), 0);
+            
             return Some((self.integer(value)? as u64 & mask) >> shift);
         }
         None

@@ -10,6 +10,8 @@ use super::scopes::Entity;
 use crate::isa::Version;
 use crate::sema::{Label, LabelId, LabelKind, Operand};
 use crate::span::Span;
+use crate::syntax::{Token, tokens};
+use crate::wording::clip;
 use crate::syntax::tree::{Declarator, Prototype};
 
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +58,16 @@ impl<'a> Resolver<'a> {
         label
     }
 
-    /// At the end of a body: what still waits is undefined.
+    pub(super) fn refuse_forward_uses_in(&mut self, statement: Span) {
+    for (_, name) in tokens(self.text, statement).filter(|(token, _)| *token == Token::Name) {
+        let uses = self.forward_uses.get_mut(self.text(name));
+        if uses.is_some_and(|uses| uses.last().is_some_and(|used| used.span >= statement) && uses.pop().is_some()) {
+            self.note_undefined(name);
+        }
+    }
+}
+
+/// At the end of a body: what still waits is undefined.
     pub(super) fn give_up_on_forward_uses(&mut self) {
         let mut spans: Vec<Span> =
             self.forward_uses.drain().flat_map(|(_, uses)| uses).map(|used| used.span).collect();
@@ -111,7 +122,7 @@ impl<'a> Resolver<'a> {
                 else {
                     self.findings.push(UNDEFINED_NAME.at(
                         range.name,
-                        format!("the label `{}` is not defined", crate::wording::clip(&name)),
+                        format!("the label `{}` is not defined", clip(&name)),
                     ));
                     break;
                 };

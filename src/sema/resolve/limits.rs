@@ -1,21 +1,28 @@
-//! How much room parameters and constants may take.
+//! How much room parameters, constants and shared variables may take.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
-use super::Resolver;
+use super::{LINKABLE, Resolver};
 use super::rules::SPACE_LIMIT;
 use crate::isa::{Space, Version};
-use crate::sema::{Function, Linkage};
+use crate::sema::{FuncId, Function, Linkage, Symbol, VarId, Variable};
 use crate::span::Span;
 use crate::wording::{count, list};
 
 const EARLY_PARAMETER_BYTES: u64 = 256;
 const PARAMETER_BYTES: u64 = 4352;
 const LARGE_PARAMETER_BYTES: u64 = 32764;
+const SHARED_BYTES: u64 = 49152;
 const CONSTANT_BYTES: u64 = 65536;
 
 /// A name, a size and an alignment.
 type Occupant = (Span, u64, u32);
+
+fn occupants<'m>(variables: impl Iterator<Item = &'m Variable>, space: Space) -> Vec<Occupant> {
+    let defined = variables.filter(|variable| variable.space == space && variable.linkage != Linkage::Extern);
+    defined.map(|variable| (variable.span, variable.bytes.unwrap_or(0), variable.align)).collect()
+}
 
 fn total(occupants: &[Occupant]) -> u64 {
     occupants.iter().fold(0, |end: u64, &(_, bytes, align)| {
@@ -55,6 +62,26 @@ impl Resolver<'_> {
                 Version(8, 1),
                 70,
             );
+        }
+    }
+
+    /// From ISA 3.1 on, this is left to the linker, and to the `launch-resources` rule.
+    pub(super) fn check_early_shared_space(&mut self, function: FuncId) {
+        let kernel = &self.module.functions[function];
+        if self.version() >= LINKABLE || !kernel.is_kernel() {
+            return;
+        }
+        let named = self.body.all_operands().filter_map(|(operand, _)| match operand.symbol()? {
+            Symbol::Variable(variable) => Some(variable),
+            Symbol::Function(_) => None,
+        });
+        let variables: BTreeSet<VarId> = named.chain(self.body.variables.iter().copied()).collect();
+        let mut occupants = occupants(variables.iter().map(|&id| &self.module.variables[id]), Space::Shared);
+        let bytes = total(&occupants);
+        if bytes > SHARED_BYTES {
+            let message = format!("{} has {bytes} bytes of shared memory, and {SHARED_BYTES} are allowed", self.quote(kernel.name_span));
+            let error = SPACE_LIMIT.at(kernel.name_span, message).help(self.largest(&mut occupants));
+            self.report(error.related(occupants[0].0, "the largest"));
         }
     }
 

@@ -20,11 +20,13 @@ impl<'a> Resolver<'a> {
         let op = self.operation(instruction.mnemonic);
         let guard = instruction.guard.map(|guard| self.guard(guard));
         let written = &self.tree[instruction.operands];
-        let is_call = self.module.operations[op].opcode == Opcode::Call;
-        let operands = if is_call { self.call_operands(written) } else { self.operands(written) };
+        let opcode = self.module.operations[op].opcode;
+// A misspelt `call` has one fault, and its lists are not another.
+let takes_lists = matches!(opcode, Opcode::Call | Opcode::Unknown);
+        let operands = if takes_lists { self.call_operands(written) } else { self.operands(written) };
         let mnemonic_start = instruction.mnemonic.start;
         let instr = Instr { op, guard, operands, span, mnemonic_start, written: 0, updated: 0 };
-        if is_call {
+        if opcode == Opcode::Call {
             self.check_call(&instr);
         }
         self.body.instrs.push(instr);

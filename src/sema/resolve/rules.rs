@@ -94,8 +94,9 @@ assembler_rule!(
 assembler_rule!(
     SPACE_LIMIT,
     "space-limit",
-    "Kernel parameters or constant data take too much room",
+    "Parameters or variables take too much room",
     "A kernel's parameters may take 4,352 bytes, or 32,764 from ISA 8.1 on sm_70 and later, or 256 before \
-     ISA 1.5. A module's `.const` variables may take 64 KiB.",
+     ISA 1.5. A module's `.const` variables may take 64 KiB. Before ISA 3.1, ptxas also \
+     holds a kernel's static shared memory to 48 KiB.",
     module ".const .b8 table[70000];" => ".global .b8 table[70000];",
 );

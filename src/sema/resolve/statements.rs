@@ -54,7 +54,8 @@ impl<'a> Resolver<'a> {
         while self.scopes.depth() > 0 {
             self.scopes.close();
         }
-        self.function = None;
+        self.check_early_shared_space(id);
+self.function = None;
         Body { has_errors: written.is_damaged, ..std::mem::take(&mut self.body) }
     }
 
@@ -111,8 +112,7 @@ impl<'a> Resolver<'a> {
             Directive::CallTargets { label, targets } if is_in_body => {
                 self.call_targets(*label, targets)
             }
-            // ptxas lets this pass, to no effect.
-            Directive::Target(_) if is_in_body => {}
+            Directive::Target(words) if is_in_body => self.raise_target(words[0]),
             _ => self.misplaced(span, directive),
         }
     }
