@@ -24,5 +24,6 @@ pub use api::*;
 pub mod internals {
     pub use crate::analysis::resources::tooling::*;
     pub use crate::cli::main;
+    pub use crate::engine::stages::time_stages;
     pub use crate::isa::tooling::*;
 }

@@ -4,6 +4,7 @@
 mod document;
 mod rules;
 mod run;
+pub mod stages;
 mod suppress;
 
 pub use document::{Document, Unit};

@@ -12,6 +12,7 @@ use crate::lints::{self, Check};
 use crate::sema::FuncId;
 use crate::settings::Settings;
 use crate::span::Span;
+use crate::syntax::rules::INPUT_LIMIT;
 use crate::wording::list;
 
 pub(super) static INTERNAL_ERROR: Rule = Rule {
@@ -215,7 +216,7 @@ pub(super) fn contained<T>(
 fn select_and_sort(mut findings: Vec<Finding>, settings: &Settings) -> Vec<Finding> {
     findings.retain_mut(|Finding { diagnostic, .. }| {
         // No selection may let a run pass that did not check what it was asked to.
-        if *diagnostic.rule == INTERNAL_ERROR {
+        if [&INTERNAL_ERROR, &INPUT_LIMIT].contains(&diagnostic.rule) {
             return true;
         }
         diagnostic.severity =

@@ -4,6 +4,8 @@ mod calls;
 mod cfg;
 mod dominators;
 mod loops;
+#[cfg(test)]
+mod tests;
 
 pub use calls::CallGraph;
 pub use cfg::{BlockId, Cfg, EdgeKind};

@@ -86,12 +86,7 @@ impl Resolver<'_> {
     }
 
     pub(super) fn check_constant_space(&mut self) {
-        let constants = self.module.variables.values().filter(|variable| {
-            variable.space == Space::Const && variable.linkage != Linkage::Extern
-        });
-        let mut occupants: Vec<Occupant> = constants
-            .map(|variable| (variable.span, variable.bytes.unwrap_or(0), variable.align))
-            .collect();
+let mut occupants = occupants(self.module.variables.values(), Space::Const);
         // ptxas packs them tighter than their order would.
         let bytes = occupants.iter().fold(0, |sum: u64, &(_, bytes, _)| sum.saturating_add(bytes));
         if bytes > CONSTANT_BYTES {

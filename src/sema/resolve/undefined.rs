@@ -33,6 +33,8 @@ struct Unknown<'a> {
     function: Option<FuncId>,
     error: Diagnostic,
     further_uses: u32,
+/// The name and size of the range that would hold every use, if a smaller one is declared.
+needed_range: Option<(&'a str, u64)>,
 }
 
 impl Undefined<'_> {
@@ -59,20 +61,30 @@ impl<'a> Resolver<'a> {
             .filter(|(stem, _)| stem.starts_with('%'))
             .map_or(name, |(stem, _)| stem);
         if let Some(&index) = self.undefined.known.get(&(self.function, cause)) {
-            self.undefined.errors[index].further_uses += 1;
-            return;
+            let too_small = self.range_that_holds(name);
+let unknown = &mut self.undefined.errors[index];
+unknown.further_uses += 1;
+if too_small > unknown.needed_range && unknown.needed_range.is_some() {
+ unknown.needed_range = too_small;
+}
+return;
         }
-        let error = self.undefined_error(span);
+        let (error, needed_range) = (self.undefined_error(span), self.range_that_holds(name));
         self.undefined.known.insert((self.function, cause), self.undefined.errors.len());
         self.undefined.errors.push(Unknown {
             name,
             function: self.function,
             error,
-            further_uses: 0,
+            further_uses: 0, needed_range,
         });
     }
 
-    fn undefined_error(&self, span: Span) -> Diagnostic {
+    fn range_that_holds(&self, name: &'a str) -> Option<(&'a str, u64)> {
+ let (stem, number) = split_number(name)?;
+ self.scopes.family_named(stem).map(|_| (stem, u64::from(number) + 1))
+}
+
+fn undefined_error(&self, span: Span) -> Diagnostic {
         let name = self.text(span);
         let error = UNDEFINED_NAME.at(span, format!("{} is not declared", self.quote(span)));
         let member = split_number(name);
@@ -85,9 +97,7 @@ impl<'a> Resolver<'a> {
                 0 => "this declares nothing".to_owned(),
                 count => format!("this declares `{stem}0` to `{stem}{}`", count - 1),
             };
-            return error
-                .related(family.span, declared)
-                .help(format!("declare `{stem}<{}>`", u64::from(number) + 1));
+            return error.related(family.span, declared);
         }
         if self.undefined.errors.len() >= MOST_SUGGESTIONS {
             return error;
@@ -113,7 +123,7 @@ impl<'a> Resolver<'a> {
             return;
         }
         let elsewhere = self.declarations();
-        for Unknown { name, function, mut error, further_uses } in
+        for Unknown { name, function, mut error, further_uses, needed_range } in
             std::mem::take(&mut self.undefined.errors)
         {
             let cut_short = self.tree.is_truncated
@@ -126,7 +136,9 @@ impl<'a> Resolver<'a> {
             if cut_short || self.undefined.may_be_lost(name) {
                 continue;
             }
-            if let Some(&declared) =
+            if let Some((stem, count)) = needed_range {
+ error = error.help(format!("declare `{}<{count}>`", clip(stem)));
+} else if let Some(&declared) =
                 elsewhere.get(&(function, name)).or(elsewhere.get(&(None, name)))
             {
                 let name = clip(name);
