@@ -1,10 +1,21 @@
 //! `ptxlint lsp`
 
-use super::{Error, Status};
+use std::io;
+
+use super::{Error, Status, config, terminal};
+use crate::lsp::{self, Ending};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Some clients pass this; there is no other transport
+    #[arg(long, hide = true)]
+    stdio: bool,
+}
 
 pub fn run(_args: &Args) -> Result<Status, Error> {
-    Err(Error::new("`lsp` is not implemented"))
+    let load_settings = |path: &_| config::settings_for(path).map_err(|error| error.message);
+    Ok(match lsp::serve(io::stdin(), terminal::stdout(), load_settings)? {
+        Ending::AfterShutdown => Status::Passed,
+        Ending::Abrupt => Status::Failed,
+    })
 }

@@ -1,1 +1,99 @@
 //! The language server.
+//!
+//! One thread reads frames, one checks documents, and the calling thread answers requests and does
+//! all the writing. Each edit makes a new [`Snapshot`] and marks the last one stale: the checker
+//! skips a stale snapshot, and findings for one are never published.
+
+mod completion;
+mod documents;
+mod findings;
+mod hover;
+mod lenses;
+mod names;
+mod navigation;
+mod positions;
+mod requests;
+mod server;
+mod snapshot;
+mod transport;
+
+use std::collections::VecDeque;
+use std::io::{self, BufReader, Read, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
+
+use lsp_types::PublishDiagnosticsParams;
+
+pub use self::documents::LoadSettings;
+pub use self::server::Ending;
+use self::server::Server;
+use self::snapshot::Snapshot;
+use self::transport::Incoming;
+
+/// How many waiting messages are searched for one that makes a request pointless.
+const LOOKAHEAD: usize = 256;
+const CHECKER_STACK_BYTES: usize = 8 << 20;
+
+enum Event {
+    Client(Incoming),
+    Checked(Arc<Snapshot>, PublishDiagnosticsParams),
+    InputEnded,
+}
+
+/// Serves one client until it leaves.
+pub fn serve(
+    input: impl Read + Send + 'static,
+    output: impl Write,
+    load_settings: LoadSettings,
+) -> io::Result<Ending> {
+    let (events, inbox) = mpsc::channel();
+    let (checker, snapshots) = mpsc::channel();
+    let results = events.clone();
+    thread::Builder::new().spawn(move || read_frames(input, &events))?;
+    thread::Builder::new()
+        .stack_size(CHECKER_STACK_BYTES)
+        .spawn(move || check_snapshots(&snapshots, &results))?;
+
+    let mut server = Server::new(output, documents::Documents::new(load_settings, checker));
+    let mut waiting = VecDeque::new();
+    loop {
+        let event = waiting.pop_front().or_else(|| inbox.recv().ok()).unwrap_or(Event::InputEnded);
+        waiting.extend(inbox.try_iter().take(LOOKAHEAD - waiting.len()));
+        if let Some(ending) = server.handle(event, &waiting)? {
+            return Ok(ending);
+        }
+    }
+}
+
+fn read_frames(input: impl Read, events: &Sender<Event>) {
+    let mut input = BufReader::new(input);
+    let frames = std::iter::from_fn(|| transport::read(&mut input)).map(Event::Client);
+    // Sending fails only once the server has ended.
+    let _ = frames.chain([Event::InputEnded]).try_for_each(|event| events.send(event).ok());
+}
+
+fn check_snapshots(snapshots: &Receiver<Arc<Snapshot>>, events: &Sender<Event>) {
+    for snapshot in snapshots {
+        let check = || {
+            let is_wanted = || !snapshot.is_stale();
+            is_wanted().then(|| snapshot.document());
+            is_wanted().then(|| findings::diagnostics(&snapshot))
+        };
+        let Some(diagnostics) = contained(check).unwrap_or_else(|| Some(findings::failure()))
+        else {
+            continue;
+        };
+        let (uri, version) = (snapshot.uri.clone(), Some(snapshot.version));
+        let params = PublishDiagnosticsParams { uri, diagnostics, version };
+        if events.send(Event::Checked(snapshot, params)).is_err() {
+            return;
+        }
+    }
+}
+
+/// `None` after a panic, which must not end the server.
+fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
+}

@@ -1,0 +1,51 @@
+//! What to analyse for.
+
+use std::fmt;
+
+use crate::isa::Device;
+use crate::settings::config::Config;
+use crate::settings::{Settings, parse_block};
+use crate::syntax::Source;
+
+/// What [`analyse`](crate::analyse) assumes. By default it runs every rule, for each module's own
+/// target and with a block shape from `.reqntid` or a guess.
+#[derive(Clone, Debug, Default)]
+pub struct Options(Settings);
+
+/// Why an option was refused.
+#[derive(Clone, Debug)]
+pub struct OptionsError(String);
+
+impl Options {
+    /// Reads the text of a `ptxlint.toml`, which can set rule levels, thresholds and budgets too.
+    pub fn from_toml(text: &str) -> Result<Self, OptionsError> {
+        Config::parse(text).map(|config| Self(config.settings)).map_err(|error| {
+            let line = Source::new(text.to_owned()).line(error.span.start);
+            OptionsError(format!("line {line}: {}", error.message))
+        })
+    }
+
+    /// Analyses for this one device, such as `sm_80`.
+    pub fn arch(mut self, arch: &str) -> Result<Self, OptionsError> {
+        self.0.archs = vec![Device::parse_arch(arch).map_err(OptionsError)?];
+        Ok(self)
+    }
+
+    /// Sets the block shape of every kernel.
+    pub fn block(mut self, [x, y, z]: [u32; 3]) -> Result<Self, OptionsError> {
+        self.0.kernel.block = Some(parse_block(&format!("{x},{y},{z}")).map_err(OptionsError)?);
+        Ok(self)
+    }
+
+    pub(super) fn settings(&self) -> &Settings {
+        &self.0
+    }
+}
+
+impl fmt::Display for OptionsError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for OptionsError {}

@@ -1,0 +1,93 @@
+//! Definitions, references and the outline of a document.
+
+use lsp_types::{DocumentHighlight, DocumentSymbol, Location, SymbolKind};
+
+use super::hover::variable_type;
+use super::names::Names;
+use super::snapshot::Snapshot;
+use crate::sema::{Function, Module, Variable};
+use crate::span::Span;
+use crate::wording::demangle;
+
+impl Snapshot {
+    pub fn names_at(&self, offset: u32) -> Option<Names<'_>> {
+        Some(Names { text: self.decoded(), module: &self.unit_at(offset)?.module })
+    }
+}
+
+pub fn definition(snapshot: &Snapshot, offset: u32) -> Option<Location> {
+    let names = snapshot.names_at(offset)?;
+    Some(snapshot.location(names.declaration(names.at(offset)?.0)))
+}
+
+pub fn references(
+    snapshot: &Snapshot,
+    offset: u32,
+    with_declaration: bool,
+) -> Option<Vec<Location>> {
+    let names = snapshot.names_at(offset)?;
+    let (named, place) = names.at(offset)?;
+    let mut spans = names.uses_of(named, place);
+    spans.extend(with_declaration.then(|| names.declaration(named)));
+    spans.sort();
+    Some(spans.into_iter().map(|span| snapshot.location(span)).collect())
+}
+
+pub fn highlights(snapshot: &Snapshot, offset: u32) -> Option<Vec<DocumentHighlight>> {
+    let places = references(snapshot, offset, true)?.into_iter();
+    Some(places.map(|place| DocumentHighlight { range: place.range, kind: None }).collect())
+}
+
+/// Functions and module variables. A function holds its parameters, variables and labels.
+pub fn symbols(snapshot: &Snapshot) -> Vec<DocumentSymbol> {
+    let modules = snapshot.document().units.iter().map(|unit| &unit.module);
+    in_order(modules.flat_map(|module| {
+        let globals = module.variables.values().filter(|variable| variable.owner.is_none());
+        let functions = module.functions.values().map(move |it| function(snapshot, module, it));
+        globals.map(|it| variable(snapshot, it)).chain(functions)
+    }))
+}
+
+fn in_order(symbols: impl Iterator<Item = DocumentSymbol>) -> Vec<DocumentSymbol> {
+    // Clients reject the whole outline for one empty name, which half-typed text can have.
+    let mut symbols = Vec::from_iter(symbols.filter(|symbol| !symbol.name.trim().is_empty()));
+    symbols.sort_by_key(|symbol| symbol.range.start);
+    symbols
+}
+
+fn function(snapshot: &Snapshot, module: &Module, function: &Function) -> DocumentSymbol {
+    let children = function.body.iter().flat_map(|body| {
+        let variables = body.variables.iter().map(|&id| variable(snapshot, &module.variables[id]));
+        variables.chain(body.labels.values().map(|label| {
+            symbol(snapshot, label.span.text(snapshot.decoded()), SymbolKind::KEY, label.span)
+        }))
+    });
+    DocumentSymbol {
+        detail: Some(if function.is_kernel() { ".entry" } else { ".func" }.to_owned()),
+        range: snapshot.range(function.span),
+        children: Some(in_order(children)),
+        ..symbol(snapshot, &demangle(&function.name), SymbolKind::FUNCTION, function.name_span)
+    }
+}
+
+fn variable(snapshot: &Snapshot, variable: &Variable) -> DocumentSymbol {
+    DocumentSymbol {
+        detail: Some(variable_type(variable)),
+        ..symbol(snapshot, &demangle(&variable.name), SymbolKind::VARIABLE, variable.span)
+    }
+}
+
+#[expect(deprecated, reason = "the struct has no default, so its deprecated field must be named")]
+fn symbol(snapshot: &Snapshot, name: &str, kind: SymbolKind, span: Span) -> DocumentSymbol {
+    let range = snapshot.range(span);
+    DocumentSymbol {
+        name: name.to_owned(),
+        detail: None,
+        kind,
+        tags: None,
+        deprecated: None,
+        range,
+        selection_range: range,
+        children: None,
+    }
+}

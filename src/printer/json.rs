@@ -1,0 +1,65 @@
+//! Streams nodes as JSON. Serde would recurse on the depth of an expression, so this keeps a stack.
+
+use std::io::{Result, Write};
+
+use super::fields::Field;
+use super::node::{Node, NodeKind};
+use crate::syntax::Source;
+
+enum Step<'a> {
+    Node(Node<'a>),
+    Key(&'static str),
+    Punctuation(&'static str),
+}
+
+/// Writes `nodes` as an array, with each statement on a line of its own.
+pub fn write_nodes(out: &mut impl Write, source: &Source, nodes: Vec<Node>) -> Result<()> {
+    let mut stack = Vec::new();
+    push_field(&mut stack, Field::Many(nodes), true);
+    while let Some(step) = stack.pop() {
+        match step {
+            Step::Punctuation(text) => out.write_all(text.as_bytes())?,
+            Step::Key(name) => write!(out, ",\"{name}\":")?,
+            Step::Node(node) if node.kind() == NodeKind::Word => {
+                serde_json::to_writer(&mut *out, node.text())?;
+            }
+            Step::Node(node) => {
+                write_head(out, source, node)?;
+                stack.push(Step::Punctuation("}"));
+                for (name, field) in node.fields().into_iter().rev() {
+                    push_field(&mut stack, field, matches!(name, "statements" | "entries"));
+                    stack.push(Step::Key(name));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_head(out: &mut impl Write, source: &Source, node: Node) -> Result<()> {
+    let (kind, span): (&str, _) = (node.kind().into(), node.span);
+    let (line, start, end) = (source.line(span.start), span.start, span.end);
+    write!(out, r#"{{"kind":"{kind}","line":{line},"span":[{start},{end}]"#)?;
+    if matches!(node.kind(), NodeKind::Name | NodeKind::Integer | NodeKind::Float | NodeKind::Dwarf)
+    {
+        out.write_all(br#","text":"#)?;
+        serde_json::to_writer(out, node.text())?;
+    }
+    Ok(())
+}
+
+/// Pushes the steps last to first.
+fn push_field<'a>(stack: &mut Vec<Step<'a>>, field: Field<'a>, one_per_line: bool) {
+    match field {
+        Field::One(node) => stack.push(node.map_or(Step::Punctuation("null"), Step::Node)),
+        Field::Many(nodes) if nodes.is_empty() => stack.push(Step::Punctuation("[]")),
+        Field::Many(nodes) => {
+            let (open, comma) = if one_per_line { ("[\n", ",\n") } else { ("[", ",") };
+            stack.push(Step::Punctuation("]"));
+            for (position, node) in nodes.into_iter().enumerate().rev() {
+                stack.push(Step::Node(node));
+                stack.push(Step::Punctuation(if position == 0 { open } else { comma }));
+            }
+        }
+    }
+}
