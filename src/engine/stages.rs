@@ -27,7 +27,10 @@ const ANALYSES: [(&str, Analysis); 7] = [
 pub fn time_stages(text: &str) -> Vec<(&'static str, Duration)> {
     let lex = timed(|| syntax::tokens(text, Span::of(0..text.len())).count()).1;
     let (file, parse) = timed(|| syntax::parse_file(text));
-    let check = timed(|| file.modules.into_iter().map(|module| sema::check(module.tree, text)).collect::<Vec<_>>()).1;
+    let check = timed(|| {
+        file.modules.into_iter().map(|module| sema::check(module.tree, text)).collect::<Vec<_>>()
+    })
+    .1;
     let mut stages = vec![("lex", lex), ("parse", parse.saturating_sub(lex)), ("check", check)];
 
     let rules: Vec<_> = lints::all()
@@ -41,11 +44,16 @@ pub fn time_stages(text: &str) -> Vec<(&'static str, Duration)> {
     let outcome = analyse(&Document::read(text.into()), &settings, |function| {
         let analyses = ANALYSES.map(|(_, analysis)| timed(|| analysis(function)).1);
         let rules = rules.iter().filter(|_| !function.body.has_errors);
-        analyses.into_iter().chain(rules.map(|(_, check)| timed(|| check(function, &mut Vec::new())).1)).collect::<Vec<_>>()
+        analyses
+            .into_iter()
+            .chain(rules.map(|(_, check)| timed(|| check(function, &mut Vec::new())).1))
+            .collect::<Vec<_>>()
     });
     let names = ANALYSES.iter().map(|&(name, _)| name).chain(rules.iter().map(|&(name, _)| name));
     let functions = outcome.modules.iter().flat_map(|module| &module.functions);
-    stages.extend(names.enumerate().map(|(index, name)| (name, functions.clone().filter_map(|function| function.value.get(index)).sum())));
+    stages.extend(names.enumerate().map(|(index, name)| {
+        (name, functions.clone().filter_map(|function| function.value.get(index)).sum())
+    }));
     stages
 }
 

@@ -16,13 +16,22 @@ use crate::sema::{Body, RegId};
 fn for_random_functions(check: impl Fn(&Body, &Cfg)) {
     for seed in 0..150 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let mut text = String::from(".version 6.0\n.target sm_35\n.entry k() {\n.reg .b32 %r<100>; .reg .pred %p;\n");
+        let mut text = String::from(
+            ".version 6.0\n.target sm_35\n.entry k() {\n.reg .b32 %r<100>; .reg .pred %p;\n",
+        );
         let labels = rng.usize(1..25);
         for label in 0..labels {
             writeln!(text, "L{label}:").unwrap();
             for _ in 0..rng.usize(..6) {
                 let guard = if rng.u8(..4) == 0 { "@%p" } else { "" };
-                writeln!(text, "{guard} add.u32 %r{}, %r{}, %r{};", rng.u8(..12), rng.u8(..12), rng.u8(..100)).unwrap();
+                writeln!(
+                    text,
+                    "{guard} add.u32 %r{}, %r{}, %r{};",
+                    rng.u8(..12),
+                    rng.u8(..12),
+                    rng.u8(..100)
+                )
+                .unwrap();
             }
             let [a, b] = [rng.usize(..labels), rng.usize(..labels)];
             text += &match rng.u8(..12) {
@@ -43,7 +52,11 @@ fn for_random_functions(check: impl Fn(&Body, &Cfg)) {
 }
 
 /// The blocks reached from `start` without entering `avoided`.
-fn reached<I: Iterator<Item = BlockId>>(start: BlockId, avoided: Option<BlockId>, next: impl Fn(BlockId) -> I) -> BTreeSet<BlockId> {
+fn reached<I: Iterator<Item = BlockId>>(
+    start: BlockId,
+    avoided: Option<BlockId>,
+    next: impl Fn(BlockId) -> I,
+) -> BTreeSet<BlockId> {
     let (mut seen, mut stack) = (BTreeSet::new(), vec![start]);
     while let Some(block) = stack.pop() {
         if Some(block) != avoided && seen.insert(block) {
@@ -56,12 +69,23 @@ fn reached<I: Iterator<Item = BlockId>>(start: BlockId, avoided: Option<BlockId>
 #[test]
 fn dominators_equal_petgraphs() {
     for_random_functions(|_, cfg| {
-        let (ours, reference) = (Dominators::forward(cfg), simple_fast(cfg.graph(), NodeIndex::new(0)));
+        let (ours, reference) =
+            (Dominators::forward(cfg), simple_fast(cfg.graph(), NodeIndex::new(0)));
         for block in cfg.blocks() {
             let node = NodeIndex::new(block.index());
-            assert_eq!(ours.parent(block).map(BlockId::index), reference.immediate_dominator(node).map(NodeIndex::index));
-            let expected: BTreeSet<usize> = reference.dominators(node).into_iter().flatten().map(NodeIndex::index).collect();
-            assert_eq!(expected, cfg.blocks().filter(|&above| ours.dominates(above, block)).map(BlockId::index).collect());
+            assert_eq!(
+                ours.parent(block).map(BlockId::index),
+                reference.immediate_dominator(node).map(NodeIndex::index)
+            );
+            let expected: BTreeSet<usize> =
+                reference.dominators(node).into_iter().flatten().map(NodeIndex::index).collect();
+            assert_eq!(
+                expected,
+                cfg.blocks()
+                    .filter(|&above| ours.dominates(above, block))
+                    .map(BlockId::index)
+                    .collect()
+            );
         }
     });
 }
@@ -69,11 +93,17 @@ fn dominators_equal_petgraphs() {
 #[test]
 fn a_post_dominator_lies_on_every_way_out() {
     for_random_functions(|_, cfg| {
-        let leaves = |from, avoided| reached(from, avoided, |block| cfg.successors(block)).iter().any(|&block| cfg.may_leave(block));
+        let leaves = |from, avoided| {
+            reached(from, avoided, |block| cfg.successors(block))
+                .iter()
+                .any(|&block| cfg.may_leave(block))
+        };
         let blocks = cfg.reverse_postorder();
         if blocks.iter().all(|&block| leaves(block, None)) {
             let ours = Dominators::backward(cfg);
-            for (&after, &block) in blocks.iter().flat_map(|after| blocks.iter().map(move |block| (after, block))) {
+            for (&after, &block) in
+                blocks.iter().flat_map(|after| blocks.iter().map(move |block| (after, block)))
+            {
                 assert_eq!(ours.dominates(after, block), !leaves(block, Some(after)));
             }
         }
@@ -86,14 +116,27 @@ fn a_loop_holds_what_reaches_its_back_edges() {
         let dominators = Dominators::forward(cfg);
         let loops = Loops::new(cfg, &dominators);
         for &header in cfg.reverse_postorder() {
-            let latches = cfg.predecessors(header).filter(|&latch| dominators.dominates(header, latch));
+            let latches =
+                cfg.predecessors(header).filter(|&latch| dominators.dominates(header, latch));
             let expected: BTreeSet<BlockId> = latches
-                .flat_map(|latch| reached(latch, Some(header), |block| cfg.predecessors(block)).into_iter().chain([header]))
+                .flat_map(|latch| {
+                    reached(latch, Some(header), |block| cfg.predecessors(block))
+                        .into_iter()
+                        .chain([header])
+                })
                 .collect();
             let ours = loops.headed_by(header);
             assert_eq!(expected, ours.iter().flat_map(|&id| loops.blocks(id)).copied().collect());
-            assert_eq!(expected, cfg.blocks().filter(|&block| ours.is_some_and(|id| loops.contains(id, block))).collect());
-            assert_eq!(loops.depth(header) as usize, loops.iter().filter(|&(id, _)| loops.contains(id, header)).count());
+            assert_eq!(
+                expected,
+                cfg.blocks()
+                    .filter(|&block| ours.is_some_and(|id| loops.contains(id, block)))
+                    .collect()
+            );
+            assert_eq!(
+                loops.depth(header) as usize,
+                loops.iter().filter(|&(id, _)| loops.contains(id, header)).count()
+            );
         }
     });
 }
@@ -123,9 +166,16 @@ fn liveness_equals_a_search_of_paths() {
         let liveness = Liveness::new(body, cfg).unwrap();
         for &block in cfg.reverse_postorder() {
             for (skipped, instr) in cfg.instrs(block).enumerate().step_by(3) {
-                let expected: Vec<RegId> = body.registers.keys().filter(|&reg| path_reads(body, cfg, block, skipped, reg)).collect();
+                let expected: Vec<RegId> = body
+                    .registers
+                    .keys()
+                    .filter(|&reg| path_reads(body, cfg, block, skipped, reg))
+                    .collect();
                 assert_eq!(liveness.live_at(body, cfg, instr), expected);
-                assert_eq!(liveness.pressure(instr).words, expected.iter().map(|&reg| body.registers[reg].words()).sum::<u32>());
+                assert_eq!(
+                    liveness.pressure(instr).words,
+                    expected.iter().map(|&reg| body.registers[reg].words()).sum::<u32>()
+                );
             }
         }
     });

@@ -181,23 +181,21 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn place(&self) -> Place {
-    match (&self.body, &self.header) {
-        (Some(_), _) => Place::Body,
-        (None, Some(_)) => Place::AfterHeader,
-        (None, None) => Place::Module,
+        match (&self.body, &self.header) {
+            (Some(_), _) => Place::Body,
+            (None, Some(_)) => Place::AfterHeader,
+            (None, None) => Place::Module,
+        }
     }
-}
 
-/// Whether this is the rest of something whose start was damaged, which has its error.
-pub(super) fn is_in_lost_function(&self) -> bool {
-    self.body.as_ref().is_some_and(|body| body.function.is_none())
-}
+    /// Whether this is the rest of something whose start was damaged, which has its error.
+    pub(super) fn is_in_lost_function(&self) -> bool {
+        self.body.as_ref().is_some_and(|body| body.function.is_none())
+    }
 
-fn is_in_body(&self) -> bool {
+    fn is_in_body(&self) -> bool {
         self.body.is_some()
     }
-
-    
 
     /// Whether nothing but damage precedes, so that another error here would be the same one.
     pub(super) fn follows_damage(&self) -> bool {
@@ -214,10 +212,10 @@ fn is_in_body(&self) -> bool {
     /// Notes text that was reported and skipped. An open header stays open for its body.
     pub(super) fn skipped(&mut self, span: Span) {
         self.done = span.end;
-if let Some(header) = &mut self.header {
-header.header_is_damaged = true;
-}
-self.mark_damaged();
+        if let Some(header) = &mut self.header {
+            header.header_is_damaged = true;
+        }
+        self.mark_damaged();
         self.push(Statement { span, kind: StatementKind::Error });
     }
 

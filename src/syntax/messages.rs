@@ -63,7 +63,7 @@ impl Failure<'_> {
         (self.unknown_directive())
             .or_else(|| self.malformed_token(token, span))
             .or_else(|| self.loose_parameters(place))
-.or_else(|| self.common_mistake(token, span))
+            .or_else(|| self.common_mistake(token, span))
             .or_else(|| self.stray_text(token, span, place))
             .unwrap_or_else(|| self.unexpected(span))
     }
@@ -77,22 +77,26 @@ impl Failure<'_> {
         };
         let text = word.text(self.text);
         let is_specifier = Type::parse(text).is_some() || matches!(text, ".v2" | ".v4");
-(token == Token::DotWord && !is_specifier).then(|| {
-                let error = SYNTAX.at(word, format!("unknown directive `{}`", clip(text)));
-                error.suggest(word, nearest(text, DIRECTIVES).copied())
-            })
+        (token == Token::DotWord && !is_specifier).then(|| {
+            let error = SYNTAX.at(word, format!("unknown directive `{}`", clip(text)));
+            error.suggest(word, nearest(text, DIRECTIVES).copied())
+        })
     }
 
     fn loose_parameters(&self, place: Place) -> Option<Diagnostic> {
-    let (_, first) = self.read.map(|[first, _]| first).or(self.found)?;
-    match (place, first.text(self.text)) {
-        (Place::AfterHeader, ".param") => Some(SYNTAX.at(first, "expected `(` before the parameters")),
-        (Place::Module, ".param" | "(") => Some(SYNTAX.at(first, "these parameters have no function header").help(HEADER_HELP)),
-        _ => None,
+        let (_, first) = self.read.map(|[first, _]| first).or(self.found)?;
+        match (place, first.text(self.text)) {
+            (Place::AfterHeader, ".param") => {
+                Some(SYNTAX.at(first, "expected `(` before the parameters"))
+            }
+            (Place::Module, ".param" | "(") => {
+                Some(SYNTAX.at(first, "these parameters have no function header").help(HEADER_HELP))
+            }
+            _ => None,
+        }
     }
-}
 
-fn malformed_token(&self, token: Token, span: Span) -> Option<Diagnostic> {
+    fn malformed_token(&self, token: Token, span: Span) -> Option<Diagnostic> {
         let text = clip(span.text(self.text));
         match token {
             Token::MalformedNumber => {
@@ -177,7 +181,9 @@ fn malformed_token(&self, token: Token, span: Span) -> Option<Diagnostic> {
 
     fn unexpected(&self, span: Span) -> Diagnostic {
         let found = clip(span.text(self.text));
-        let Some([_, (_, last)]) = self.read else { return SYNTAX.at(span, format!("no statement starts with `{found}`")); };
+        let Some([_, (_, last)]) = self.read else {
+            return SYNTAX.at(span, format!("no statement starts with `{found}`"));
+        };
         let after = clip(last.text(self.text));
         let error =
             SYNTAX.at(span, format!("expected {} after `{after}`, found `{found}`", self.wanted()));

@@ -33,10 +33,10 @@ pub(super) fn parse_module(text: &str, span: Span) -> (Tree, Vec<Diagnostic>) {
         Parser { text, builder: Builder::new(text, span), end: span.end, oddities: Vec::new() };
     parser.skip_text_before_header();
     let mut restarts = 0;
-while let Err(failure) = parser.run(parser.end, None) {
+    while let Err(failure) = parser.run(parser.end, None) {
         parser.recover(failure);
-restarts += 1;
- if parser.builder.errors.len() >= MOST_SYNTAX_ERRORS || restarts >= MOST_RESTARTS {
+        restarts += 1;
+        if parser.builder.errors.len() >= MOST_SYNTAX_ERRORS || restarts >= MOST_RESTARTS {
             parser.give_up();
         }
     }
@@ -128,11 +128,17 @@ impl<'a> Parser<'a> {
             && failure.lacks_semicolon()
             && self.run(read.end, Some(Token::Semicolon)).is_ok()
         {
-            if !self.builder.is_in_lost_function() { self.builder.errors.push(failure.missing_semicolon()); }
+            if !self.builder.is_in_lost_function() {
+                self.builder.errors.push(failure.missing_semicolon());
+            }
             return self.builder.mark_damaged();
         }
         let place = self.builder.place();
-if !self.builder.is_in_lost_function() && (!self.builder.follows_damage() || failure.starts_with_keyword()) { self.builder.errors.push(failure.explain(place)); }
+        if !self.builder.is_in_lost_function()
+            && (!self.builder.follows_damage() || failure.starts_with_keyword())
+        {
+            self.builder.errors.push(failure.explain(place));
+        }
         self.builder.tree.is_truncated |= failure.is_at_end();
         match failure.damaged_header() {
             Some(header) => self.builder.function_header(Box::new(header)),
@@ -142,7 +148,9 @@ if !self.builder.is_in_lost_function() && (!self.builder.follows_damage() || fai
 
     fn give_up(&mut self) {
         let here = Span::new(self.builder.done, self.builder.done);
-        self.builder.errors.push(INPUT_LIMIT.at(here, "reading stopped here, after too many syntax errors"));
+        self.builder
+            .errors
+            .push(INPUT_LIMIT.at(here, "reading stopped here, after too many syntax errors"));
         self.builder.tree.is_truncated = true;
         self.builder.done = self.end;
     }

@@ -72,8 +72,10 @@ impl<'a> Failure<'a> {
         };
         let starts_next = self.starts_line(last, span)
             && (found == Token::Name || surely_starts_statement(found));
-        let ends_scope = found == Token::CloseBrace && self.is_last_on_line(span) && !self.is_followed_by_more(span);
-first != Token::DotWord && self.expects(";") && (starts_next || ends_scope)
+        let ends_scope = found == Token::CloseBrace
+            && self.is_last_on_line(span)
+            && !self.is_followed_by_more(span);
+        first != Token::DotWord && self.expects(";") && (starts_next || ends_scope)
     }
 
     fn is_last_on_line(&self, span: Span) -> bool {
@@ -102,7 +104,7 @@ first != Token::DotWord && self.expects(";") && (starts_next || ends_scope)
 
     /// The text to skip: up to a `;`, or to a line that surely starts a statement. It is never empty.
     pub fn damage(&self, place: Place) -> Span {
-let is_in_body = place == Place::Body;
+        let is_in_body = place == Place::Body;
         let mut statement = self.statement().peekable();
         let Some(&(first_token, first)) = statement.peek() else { return self.rest };
         let (mut last, mut depth, mut is_initializer) = (first, 0u32, false);
@@ -112,9 +114,15 @@ let is_in_body = place == Place::Body;
                 Token::CloseBrace => depth == 0 && is_in_body && !self.is_followed_by_more(span),
                 _ if first_token == Token::Section => token.is_keyword(),
                 Token::OpenBrace if is_initializer => false,
-Token::OpenBrace if place == Place::AfterHeader || last.text(self.text) == ")" => true,
-// These go on a parameter list that has lost its start.
-Token::Space if !is_in_body && matches!(span.text(self.text), ".param" | ".reg") => false,
+                Token::OpenBrace if place == Place::AfterHeader || last.text(self.text) == ")" => {
+                    true
+                }
+                // These go on a parameter list that has lost its start.
+                Token::Space
+                    if !is_in_body && matches!(span.text(self.text), ".param" | ".reg") =>
+                {
+                    false
+                }
                 Token::DottedName | Token::At | Token::DotWord if !is_in_body => false,
                 Token::Name => {
                     is_in_body && self.starts_line(last, span) && self.looks_like_code(span)
@@ -168,8 +176,16 @@ Token::Space if !is_in_body && matches!(span.text(self.text), ".param" | ".reg")
             match token {
                 Token::OpenParen => depth += 1,
                 // What came before was the result, not the name.
-Token::CloseParen if depth == 0 && self.following(span).next().is_some_and(|(next, _)| next == Token::Name) => name = None,
-Token::CloseParen => depth = depth.saturating_sub(1),
+                Token::CloseParen
+                    if depth == 0
+                        && self
+                            .following(span)
+                            .next()
+                            .is_some_and(|(next, _)| next == Token::Name) =>
+                {
+                    name = None
+                }
+                Token::CloseParen => depth = depth.saturating_sub(1),
                 Token::Name | Token::DottedName if depth == 0 => name = name.or(Some(span)),
                 _ => {}
             }

@@ -28,7 +28,8 @@ struct Args {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let args = Args::parse();
-    let text = std::fs::read_to_string(&args.file).map_err(|error| format!("{}: {error}", args.file.display()))?;
+    let text = std::fs::read_to_string(&args.file)
+        .map_err(|error| format!("{}: {error}", args.file.display()))?;
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     let show = |name: &str, time: Duration| {
         let rate = text.len() as f64 / 1e6 / time.as_secs_f64();
@@ -45,11 +46,26 @@ fn main() -> Result<(), Box<dyn Error>> {
     let ptxlint = |options: &[&str]| best(args.runs, &binary, options, &args.file);
     let ptxas = |runs, arch: &str| {
         let output = tempfile::NamedTempFile::new().ok()?;
-        best(runs, &args.ptxas, &[&format!("-arch={arch}_{}", args.sm), "-o", output.path().to_str()?], &args.file)
+        best(
+            runs,
+            &args.ptxas,
+            &[&format!("-arch={arch}_{}", args.sm), "-o", output.path().to_str()?],
+            &args.file,
+        )
     };
     let comparisons = [
-        ("front end", ptxlint(&["--jobs=1", "--only=assembler"]), "ptxas parsing", ptxas(args.runs, "compute")),
-        ("full report", ptxlint(&["report", "--jobs=1", "--format=json"]), "ptxas compiling", ptxas(1, "sm")),
+        (
+            "front end",
+            ptxlint(&["--jobs=1", "--only=assembler"]),
+            "ptxas parsing",
+            ptxas(args.runs, "compute"),
+        ),
+        (
+            "full report",
+            ptxlint(&["report", "--jobs=1", "--format=json"]),
+            "ptxas compiling",
+            ptxas(1, "sm"),
+        ),
     ];
     for (name, ours, other_name, other) in comparisons {
         let ours = ours.ok_or("ptxlint failed: build it first, and give a file without errors")?;
@@ -67,7 +83,12 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn best(runs: u32, program: &Path, options: &[&str], file: &Path) -> Option<Duration> {
     let run = |_| {
         let start = Instant::now();
-        let status = Command::new(program).args(options).arg(file).stdout(Stdio::null()).stderr(Stdio::null()).status();
+        let status = Command::new(program)
+            .args(options)
+            .arg(file)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .status();
         status.ok()?.success().then(|| start.elapsed())
     };
     (0..runs).map(run).min().flatten()

@@ -59,7 +59,10 @@ struct Args {
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
     let args = Args::parse();
-    let binary = args.binary.unwrap_or(std::env::current_exe()?.with_file_name("../ptxlint")).canonicalize()?;
+    let binary = args
+        .binary
+        .unwrap_or(std::env::current_exe()?.with_file_name("../ptxlint"))
+        .canonicalize()?;
     let seeds: Vec<String> = (args.seeds.iter().flat_map(walkdir::WalkDir::new).flatten())
         .filter(|entry| entry.path().extension().is_some_and(|extension| extension == "ptx"))
         .filter(|entry| entry.metadata().is_ok_and(|metadata| metadata.len() <= LARGEST_SEED))
@@ -87,14 +90,25 @@ fn main() -> Result<ExitCode, Box<dyn Error>> {
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn write_inputs(folder: &Path, binary: &Path, seeds: &[String], rng: &mut Rng) -> Result<(), Box<dyn Error>> {
+fn write_inputs(
+    folder: &Path,
+    binary: &Path,
+    seeds: &[String],
+    rng: &mut Rng,
+) -> Result<(), Box<dyn Error>> {
     fs::create_dir(folder.join("ptx"))?;
     for number in 0..BATCH {
-        fs::write(folder.join(format!("ptx/{number}.ptx")), mutate::mutate(&seeds[rng.usize(..seeds.len())], rng))?;
+        fs::write(
+            folder.join(format!("ptx/{number}.ptx")),
+            mutate::mutate(&seeds[rng.usize(..seeds.len())], rng),
+        )?;
     }
     fs::write(folder.join("seed.ptx"), &seeds[rng.usize(..seeds.len())])?;
-    let run = |options: &[&str]| Command::new(binary).current_dir(folder).args(options).arg("seed.ptx").output();
-    let report: serde_json::Value = serde_json::from_slice(&run(&["report", "--format", "json"])?.stdout)?;
+    let run = |options: &[&str]| {
+        Command::new(binary).current_dir(folder).args(options).arg("seed.ptx").output()
+    };
+    let report: serde_json::Value =
+        serde_json::from_slice(&run(&["report", "--format", "json"])?.stdout)?;
     run(&["--write-baseline", "edited.baseline"])?;
     let originals = [
         ("edited.toml", CONFIGURATION),

@@ -3,16 +3,85 @@
 use fastrand::Rng;
 
 const NUMBERS: &[&str] = &[
-    "0", "1", "-1", "2", "3", "7", "31", "32", "33", "63", "64", "255", "1024", "65536", "2147483647", "-2147483648",
-    "4294967295", "4294967296", "9223372036854775807", "-9223372036854775808", "18446744073709551615",
+    "0",
+    "1",
+    "-1",
+    "2",
+    "3",
+    "7",
+    "31",
+    "32",
+    "33",
+    "63",
+    "64",
+    "255",
+    "1024",
+    "65536",
+    "2147483647",
+    "-2147483648",
+    "4294967295",
+    "4294967296",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "18446744073709551615",
 ];
 const FRAGMENTS: &[&str] = &[
-    "{", "}", "(", ")", "[", "]", ";", ",", ":", "@", "!", "-", "+", "|", "<", ">", "=", "\"", "/*", "//", "#", "\n", "\r",
-    "\0", "é", "\u{1b}", "_", ".", ".v4", ".entry", ".func", ".version 5.0\n.target sm_35\n", ".section", "%tid.x",
-    "%laneid", "null", "[[kernel]]", "1e999", "\n# 7 \"a.c\"\n", "// ptxlint: ",
+    "{",
+    "}",
+    "(",
+    ")",
+    "[",
+    "]",
+    ";",
+    ",",
+    ":",
+    "@",
+    "!",
+    "-",
+    "+",
+    "|",
+    "<",
+    ">",
+    "=",
+    "\"",
+    "/*",
+    "//",
+    "#",
+    "\n",
+    "\r",
+    "\0",
+    "é",
+    "\u{1b}",
+    "_",
+    ".",
+    ".v4",
+    ".entry",
+    ".func",
+    ".version 5.0\n.target sm_35\n",
+    ".section",
+    "%tid.x",
+    "%laneid",
+    "null",
+    "[[kernel]]",
+    "1e999",
+    "\n# 7 \"a.c\"\n",
+    "// ptxlint: ",
 ];
-const OPERATIONS: &[&str] =
-    &["add.s32", "sub.s32", "mul.lo.s32", "mul.hi.u32", "div.s32", "rem.u32", "shl.b32", "shr.s32", "and.b32", "or.b32", "xor.b32", "min.s32", "max.u32"];
+const OPERATIONS: &[&str] = &[
+    "add.s32",
+    "sub.s32",
+    "mul.lo.s32",
+    "mul.hi.u32",
+    "div.s32",
+    "rem.u32",
+    "shl.b32",
+    "shr.s32",
+    "and.b32",
+    "or.b32",
+    "xor.b32",
+    "min.s32",
+    "max.u32",
+];
 
 pub fn mutate(text: &str, rng: &mut Rng) -> Vec<u8> {
     let mut lines: Vec<String> = text.lines().map(String::from).collect();
@@ -45,7 +114,10 @@ fn vary(lines: &mut [String], at: usize, other: usize, rng: &mut Rng) {
         rng.choice(OPERATIONS).copied()
     } else {
         let window = &lines[at.min(other).max(at.saturating_sub(60))..(at + 60).min(lines.len())];
-        let alike = window.iter().flat_map(|line| words(line)).filter(|other| other.trim_end_matches(|c: char| c.is_ascii_digit()) == stem);
+        let alike = window
+            .iter()
+            .flat_map(|line| words(line))
+            .filter(|other| other.trim_end_matches(|c: char| c.is_ascii_digit()) == stem);
         rng.choice(alike.collect::<Vec<_>>())
     };
     let start = word.as_ptr() as usize - lines[at].as_ptr() as usize;
@@ -69,5 +141,7 @@ fn damage(lines: &mut [String], at: usize, other: usize, rng: &mut Rng) {
 }
 
 fn words(line: &str) -> Vec<&str> {
-    line.split(|c: char| !c.is_alphanumeric() && !"_$%.".contains(c)).filter(|word| !word.is_empty()).collect()
+    line.split(|c: char| !c.is_alphanumeric() && !"_$%.".contains(c))
+        .filter(|word| !word.is_empty())
+        .collect()
 }

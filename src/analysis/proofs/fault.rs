@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::inputs::InputSet;
+use super::inputs::{InputSet, Sample};
 use super::threads::{Block, Threads};
 use super::trace::{AccessKind, Effect, Site, Storage};
 use crate::diagnostic::Severity;
@@ -19,6 +19,9 @@ pub struct Fault {
     /// A thread to which it happens, and the block that the thread is of.
     pub thread: usize,
     pub block: Block,
+    /// Nobody gave the block, and the witness needs more of it than its first thread.
+    pub assumes_block: bool,
+    pub(super) sample: Sample,
     /// The inputs that the witness needs.
     pub given: Vec<Given>,
     pub(super) rests_on: InputSet,
@@ -111,6 +114,8 @@ pub struct Race {
     pub offset: i64,
     pub first: Party,
     pub second: Party,
+    /// The barrier after which both come, if there is one.
+    pub(super) phase: Option<Site>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,12 +153,14 @@ pub enum Misuse {
 pub(super) enum Cause {
     Barrier(Site),
     Race(Option<VarId>),
+    Phase(Option<Site>, bool),
     Unwritten(FuncId, Storage),
     Bounds(VarId),
     Alignment(Option<VarId>),
     Space(Option<VarId>),
     Mask(u32),
     Members(Site),
+    Lanes,
 }
 
 impl Fault {
@@ -161,6 +168,7 @@ impl Fault {
         match self.kind {
             FaultKind::DivergentBarrier { absence, .. } => Cause::Barrier(absence.branch),
             FaultKind::Race(race) => Cause::Race(race.variable),
+            FaultKind::Unwritten { storage: Storage::AbsentLane, .. } => Cause::Lanes,
             FaultKind::Unwritten { storage, .. } => Cause::Unwritten(self.site.function, storage),
             FaultKind::OutOfBounds { variable, .. } => Cause::Bounds(variable),
             FaultKind::Misaligned { variable, .. } => Cause::Alignment(variable),
@@ -186,11 +194,12 @@ impl Fault {
     }
 }
 
-/// Keeps the first of the strongest faults with each key, and calls `merged` on it for each other.
+/// Keeps the first of the strongest faults with each key, and calls `merged` on it with the
+/// repeats of each other one.
 pub(super) fn strongest<K: std::hash::Hash + Eq>(
     faults: Vec<Fault>,
     key: impl Fn(&Fault) -> K,
-    merged: impl Fn(&mut Fault),
+    merged: impl Fn(&mut Fault, u32),
 ) -> Vec<Fault> {
     let (mut kept, mut positions) = (Vec::<Fault>::new(), FxHashMap::default());
     for fault in faults {
@@ -198,13 +207,23 @@ pub(super) fn strongest<K: std::hash::Hash + Eq>(
         match kept.get_mut(position) {
             None => kept.push(fault),
             Some(known) if fault.strength() > known.strength() => *known = fault,
-            Some(known) if fault.strength() == known.strength() => merged(known),
+            Some(known) if fault.strength() == known.strength() => merged(known, fault.repeats),
             Some(_) => {}
         }
     }
     kept
 }
 
-pub(super) fn one_per_cause(faults: Vec<Fault>) -> Vec<Fault> {
-    strongest(faults, Fault::cause, |fault| fault.repeats += 1)
+pub(super) fn one_per_cause(mut faults: Vec<Fault>) -> Vec<Fault> {
+    // What a shuffle reads from a missing lane follows from the lane's being missed.
+    if faults.iter().any(|fault| matches!(fault.cause(), Cause::Mask(_) | Cause::Members(_))) {
+        faults.retain(|fault| fault.cause() != Cause::Lanes);
+    }
+    let count = |kept: &mut Fault, repeats| kept.repeats += 1 + repeats;
+    // One missing barrier lets threads race on every variable that it should protect.
+    let barrier_or_cause = |fault: &Fault| match fault.kind {
+        FaultKind::Race(race) => Cause::Phase(race.phase, race.is_global),
+        _ => fault.cause(),
+    };
+    strongest(strongest(faults, Fault::cause, count), barrier_or_cause, count)
 }

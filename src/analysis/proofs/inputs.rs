@@ -136,6 +136,10 @@ pub enum Style {
     Ragged,
     /// As `Roomy`, with data from the whole range of its type.
     Wide,
+    /// As `Roomy`, with all data equal.
+    Flat,
+    /// As `Roomy`, with data that are equal within what one warp loads side by side.
+    Clustered,
 }
 
 /// A value for every input.
@@ -155,6 +159,11 @@ impl Sample {
         let mut sample = self.clone();
         sample.chosen.push((input, value));
         sample
+    }
+
+    /// The same choices, with sizes that keep every thread busy.
+    pub fn made_roomy(&self) -> Self {
+        Self { style: Style::Roomy, ..self.clone() }
     }
 
     /// The inputs that were set to steer a branch.
@@ -196,7 +205,11 @@ impl Sample {
         let (least, bits) = (self.value(Input::DATA, Type::B64, block), low_bits(ty.bits()));
         // Negative data would only show that the code relies on there being none.
         let has_sign = ty.is_signed() || ty.bits() >= 32;
-        let spread = if self.style == Style::Wide { bits >> u8::from(has_sign) } else { 3 };
+        let spread = match self.style {
+            Style::Wide => bits >> u8::from(has_sign),
+            Style::Flat => 0,
+            _ => 3,
+        };
         move |noise| match floats {
             Some(floats) => floats[noise as usize % floats.len()],
             None => least.wrapping_add(noise & spread) & bits,

@@ -5,6 +5,7 @@
 
 use std::cell::OnceCell;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::threads::Threads;
 
@@ -16,8 +17,14 @@ pub struct Lanes {
     mask: u64,
 }
 
+/// Equal only for lanes that hold the same numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Identity(u64, u64);
+
 #[derive(Debug)]
 struct Vector {
+    /// Never that of another vector, even of one that is gone.
+    serial: u64,
     values: Vec<u64>,
     summary: OnceCell<Summary>,
     truth: OnceCell<Rc<Threads>>,
@@ -49,7 +56,9 @@ impl Lanes {
         if values.iter().all(|&value| value == values[0]) {
             return Self::same(values[0]);
         }
-        let vector = Vector { values, summary: OnceCell::new(), truth: OnceCell::new() };
+        static SERIALS: AtomicU64 = AtomicU64::new(1);
+        let serial = SERIALS.fetch_add(1, Ordering::Relaxed);
+        let vector = Vector { serial, values, summary: OnceCell::new(), truth: OnceCell::new() };
         Self { vector: Some(Rc::new(vector)), plus: 0, mask: u64::MAX }
     }
 
@@ -92,15 +101,39 @@ impl Lanes {
         }
     }
 
-    /// True only if both are known to be equal, without a look at each thread.
-    pub fn is_identical(&self, other: &Self) -> bool {
-        match (&self.vector, &other.vector) {
-            (Some(a), Some(b)) => {
-                Rc::ptr_eq(a, b) && (self.plus, self.mask) == (other.plus, other.mask)
-            }
-            (None, None) => self.uniform() == other.uniform(),
-            _ => false,
+    pub fn identity(&self) -> Identity {
+        match &self.vector {
+            Some(vector) => Identity(
+                vector.serial << 8 | u64::from(self.mask.leading_zeros()),
+                self.plus & self.mask,
+            ),
+            None => Identity(0, self.plus & self.mask),
         }
+    }
+
+    #[inline]
+    pub fn map(&self, function: impl Fn(u64) -> u64) -> Self {
+        let Self { plus, mask, .. } = *self;
+        let apply = |own: &u64| function(own.wrapping_add(plus) & mask);
+        match &self.vector {
+            Some(vector) => Self::from_values(vector.values.iter().map(apply).collect()),
+            None => Self::same(apply(&0)),
+        }
+    }
+
+    #[inline]
+    pub fn zip(&self, other: &Self, function: impl Fn(u64, u64) -> u64) -> Self {
+        let (first, second) = (self.get(0), other.get(0));
+        let (a, b) = match (&self.vector, &other.vector) {
+            (_, None) => return self.map(|own| function(own, second)),
+            (None, _) => return other.map(|own| function(first, own)),
+            (Some(a), Some(b)) => (a, b),
+        };
+        let [(a_plus, a_mask), (b_plus, b_mask)] = [self, other].map(|it| (it.plus, it.mask));
+        let apply = |(a, b): (&u64, &u64)| {
+            function(a.wrapping_add(a_plus) & a_mask, b.wrapping_add(b_plus) & b_mask)
+        };
+        Self::from_values(a.values.iter().zip(&b.values).map(apply).collect())
     }
 
     /// The threads in which a predicate holds, or `Err` with the answer for all of them.

@@ -10,8 +10,10 @@
 //! carries its `Basis`, and each check says which bases it trusts.
 
 mod action;
+mod arithmetic;
 mod checks;
 mod fault;
+mod fit;
 mod inputs;
 mod lanes;
 mod program;
@@ -30,7 +32,7 @@ use std::sync::OnceLock;
 use self::action::Action;
 pub use self::fault::{Fault, FaultKind, Given, Misuse, Race, RaceKind};
 pub use self::threads::{Block, Threads};
-pub use self::trace::{AccessKind, Effect, Site, Storage};
+pub use self::trace::{AccessKind, Site, Storage};
 use super::{FunctionAnalysis, ModuleAnalysis};
 
 #[derive(Default)]

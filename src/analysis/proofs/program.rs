@@ -154,7 +154,9 @@ impl<'a> Program<'a> {
                     }
             }
             Action::Warp { has_members: true } => {
-                wanted.extend(operands.last().and_then(Operand::register));
+                // The member mask, and for a shuffle what picks the source lane.
+                let first = operands.len().saturating_sub(if operands.len() == 5 { 3 } else { 1 });
+                wanted.extend(operands[first..].iter().filter_map(Operand::register));
                 false
             }
             Action::Call => true,

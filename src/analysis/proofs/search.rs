@@ -1,9 +1,9 @@
 //! Runs a function on one sample after another, for one block shape.
 
-use super::checks::{self, Context};
+use super::checks::{self, CleanGroups, Context};
 use super::fault::{self, Fault, Given};
 use super::inputs::{Input, Sample};
-use super::run::Runner;
+use super::run::{Purpose, Runner};
 use super::steering::Steering;
 use super::threads::Block;
 use super::trace::Trace;
@@ -11,34 +11,44 @@ use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::sign_extend;
 use crate::isa::Type;
 
-/// The work that one run may take, which also bounds its memory.
-const RUN_BUDGET: u64 = 200_000;
-
 /// No further sample is started once a search has taken this much work.
 const SEARCH_BUDGET: u64 = 6_000;
 
 /// The work on one function after which no further shape is tried.
-const FUNCTION_BUDGET: u64 = 2_000_000;
+const FUNCTION_BUDGET: u64 = 600_000;
 
 const MOST_GIVENS: usize = 3;
 
 pub struct Search<'a> {
     pub function: &'a FunctionAnalysis<'a>,
     runner: Runner<'a>,
+    clean: CleanGroups,
+    /// A run has taken a thread outside a variable, so its block may be too large.
+    pub has_overrun: bool,
     is_block_known: bool,
 }
 
 impl<'a> Search<'a> {
     pub fn new(function: &'a FunctionAnalysis<'a>, is_block_known: bool) -> Self {
-        Self { function, runner: Runner::new(function), is_block_known }
+        Self {
+            function,
+            runner: Runner::new(function),
+            clean: CleanGroups::default(),
+            has_overrun: false,
+            is_block_known,
+        }
+    }
+
+    pub fn has_read_thread_index(&self) -> bool {
+        self.runner.has_read_thread_index
     }
 
     pub fn is_spent(&self) -> bool {
         self.runner.work > FUNCTION_BUDGET
     }
 
-    pub fn run(&mut self, block: Block, sample: &Sample) -> Trace {
-        self.runner.run(block, sample, RUN_BUDGET)
+    pub fn try_on(&mut self, block: Block, sample: &Sample) -> Trace {
+        self.runner.run(block, sample, Purpose::Fit)
     }
 
     /// One fault for each instruction and cause.
@@ -59,15 +69,18 @@ impl<'a> Search<'a> {
             steering.learn(&sample, &trace, &self.runner.scalars);
             faults.extend(found);
         }
-        fault::strongest(faults, Fault::key, |_| {})
+        fault::strongest(faults, Fault::key, |_, _| {})
     }
 
     fn check(&mut self, block: Block, sample: &Sample) -> (Trace, Vec<Fault>) {
         loop {
-            let trace = self.run(block, sample);
+            let trace = self.runner.run(block, sample, Purpose::Check);
             let Self { function, is_block_known, .. } = *self;
-            let mut found =
-                checks::all(&Context::new(function, &trace, block, sample, is_block_known));
+            let mut found = checks::all(
+                &Context::new(function, &trace, block, sample, is_block_known),
+                &mut self.clean,
+            );
+            self.has_overrun |= found.has_overrun;
             if !(found.needs_stored_values && self.runner.add_stored_values()) {
                 for fault in &mut found.faults {
                     let inputs = fault.rests_on.iter();

@@ -6,12 +6,14 @@
 
 use std::collections::VecDeque;
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::action::Action;
 use super::inputs::{GRID_SIZE, Input, Sample, Scalars, Style, float_bits};
 use super::threads::Block;
-use super::trace::{Comparison, Outcome, Site, Trace};
+use super::trace::{Comparison, Event, Outcome, Site, Trace};
+use super::value::{Basis, Mark};
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::{IntOp, sign_extend};
 use crate::isa::{Space, Type};
@@ -30,10 +32,13 @@ pub struct Steering {
     styles: VecDeque<Style>,
     splits: VecDeque<Plan>,
     turns: VecDeque<Plan>,
+    /// Plans whose outcome another sample has met since, though with other values.
+    spare: VecDeque<Sample>,
     outcomes: FxHashMap<Site, u8>,
     planned: FxHashSet<(Site, Outcome)>,
     tried: Vec<Sample>,
-    reached: FxHashSet<Site>,
+    /// The instructions of the function itself that left an event.
+    reached: FixedBitSet,
 }
 
 struct Plan {
@@ -44,12 +49,13 @@ struct Plan {
 
 impl Steering {
     pub fn new(block: Block) -> Self {
-        let (splits, turns, outcomes, planned, tried, reached) = Default::default();
+        let (splits, turns, spare, outcomes, planned, tried, reached) = Default::default();
         Self {
             block,
             styles: [Style::Roomy].into(),
             splits,
             turns,
+            spare,
             outcomes,
             planned,
             tried,
@@ -58,23 +64,32 @@ impl Steering {
     }
 
     pub fn next_sample(&mut self) -> Option<Sample> {
-        let sample = self.styles.pop_front().map(Sample::of).or_else(|| {
-            std::iter::from_fn(|| self.splits.pop_front().or_else(|| self.turns.pop_front()))
-                .find(|plan| {
-                    self.outcomes[&plan.site] & plan.outcome as u8 == 0
-                        && !self.tried.contains(&plan.sample)
-                })
-                .map(|plan| plan.sample)
-        })?;
-        self.tried.push(sample.clone());
-        Some(sample)
+        loop {
+            let sample = self.styles.pop_front().map(Sample::of).or_else(|| self.next_plan())?;
+            if !self.tried.contains(&sample) {
+                self.tried.push(sample.clone());
+                return Some(sample);
+            }
+        }
+    }
+
+    fn next_plan(&mut self) -> Option<Sample> {
+        while let Some(plan) = self.splits.pop_front().or_else(|| self.turns.pop_front()) {
+            if self.outcomes[&plan.site] & plan.outcome as u8 == 0 {
+                return Some(plan.sample);
+            }
+            self.spare.push_back(plan.sample);
+        }
+        self.spare.pop_front()
     }
 
     pub fn learn(&mut self, sample: &Sample, trace: &Trace, scalars: &Scalars) {
         if self.tried.len() == 1 {
             self.add_styles(trace);
         }
-        self.reached.extend(trace.events.iter().map(|event| event.site));
+        for event in trace.events.iter().filter(|event| event.call.is_none()) {
+            self.reached.grow_and_insert(event.site.instr.index());
+        }
         for comparison in &trace.comparisons {
             let site = comparison.site;
             let seen = self.outcomes.entry(site).or_default();
@@ -97,27 +112,33 @@ impl Steering {
         }
     }
 
+    /// Adds the styles that can show something in code with this trace.
     fn add_styles(&mut self, trace: &Trace) {
-        let bases =
-            || trace.comparisons.iter().flat_map(|it| &it.sides).map(|side| side.basis.inputs);
-        let in_variables = || {
-            trace
-                .accesses()
-                .filter(|(_, it)| it.variable().is_some())
-                .map(|(_, it)| it.basis.inputs)
-        };
-        if bases().any(|inputs| !inputs.scalars().is_empty())
-            || in_variables().any(|it| it.has_block_index())
-        {
-            self.styles.push_back(Style::Ragged);
-        }
-        let mut unsplit =
-            trace.comparisons.iter().filter(|it| it.outcomes & Outcome::Split as u8 == 0);
-        if in_variables().any(|inputs| inputs.has_data())
-            || unsplit.any(|it| it.sides.iter().any(|side| side.basis.inputs.has_data()))
-        {
-            self.styles.push_back(Style::Wide);
-        }
+        let compared =
+            |comparison: &Comparison| comparison.sides[0].basis | comparison.sides[1].basis;
+        let conditions = || trace.comparisons.iter().map(compared);
+        let mut unsplit = trace
+            .comparisons
+            .iter()
+            .filter(|it| it.outcomes & Outcome::Split as u8 == 0)
+            .map(compared);
+        let indices =
+            || trace.accesses().filter(|(_, it)| it.variable().is_some()).map(|(_, it)| it.basis);
+        let has_data = |basis: Basis| basis.inputs.has_data();
+        let is_vote_on_data =
+            |event: &Event| event.control.has(Mark::Voted) && has_data(event.control);
+        let wanted = [
+            (
+                Style::Ragged,
+                conditions().any(|it| !it.inputs.scalars().is_empty())
+                    || indices().any(|it| it.inputs.has_block_index()),
+            ),
+            (Style::Wide, indices().any(has_data) || unsplit.any(has_data)),
+            (Style::Flat, indices().any(|it| has_data(it) && it.has(Mark::Thread))),
+            (Style::Clustered, trace.events.iter().any(is_vote_on_data)),
+        ];
+        self.styles
+            .extend(wanted.into_iter().filter_map(|(style, is_wanted)| is_wanted.then_some(style)));
     }
 
     /// Whether no run came to one of the function's barriers, or accesses to shared or local memory.
@@ -130,8 +151,12 @@ impl Steering {
             ),
             _ => false,
         };
-        let is_missed = |instr| !self.reached.contains(&Site { function: function.id, instr });
-        function.body.instrs.iter().any(|(id, instr)| is_checked(instr) && is_missed(id))
+
+        function
+            .body
+            .instrs
+            .iter()
+            .any(|(id, instr)| is_checked(instr) && !self.reached.contains(id.index()))
     }
 }
 
@@ -143,7 +168,7 @@ fn changes(
     block: Block,
 ) -> impl Iterator<Item = (Input, u64)> {
     let inputs = comparison.sides.each_ref().map(|side| side.basis.inputs);
-    let middle = comparison.active.iter().nth(comparison.active.len() * 9 / 16).unwrap_or(0);
+    let middle = comparison.active.nth(comparison.active.len() * 9 / 16).unwrap_or(0);
     let numbers = comparison.sides.each_ref().map(|side| side.lanes.get(middle));
     let is_free = |input: &Input| ![Input::GRID_SIZE, Input::OVERFLOW].contains(input);
     let change = move |input: Input| {

@@ -21,6 +21,11 @@ impl Block {
         self.0.iter().product::<u32>() as usize
     }
 
+    /// Whether it extends along one axis at most.
+    pub fn is_flat(self) -> bool {
+        self.0.iter().filter(|&&size| size > 1).count() <= 1
+    }
+
     /// The thread's `%tid`.
     pub fn index(self, thread: usize) -> [u32; 3] {
         let ([x, y, _], thread) = (self.0, thread as u32);
@@ -29,7 +34,7 @@ impl Block {
 }
 
 /// One word per warp, one bit per lane.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Threads([u32; MOST_WARPS]);
 
 impl Threads {
@@ -81,7 +86,26 @@ impl Threads {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = usize> {
-        self.warps().flat_map(|(warp, lanes)| threads_of(warp, lanes))
+        let (mut next_warp, mut lanes) = (0, 0);
+        std::iter::from_fn(move || {
+            while lanes == 0 {
+                lanes = *self.0.get(next_warp)?;
+                next_warp += 1;
+            }
+            let lane = lanes.trailing_zeros() as usize;
+            lanes &= lanes - 1;
+            Some((next_warp - 1) * WARP_SIZE + lane)
+        })
+    }
+
+    /// The thread that has `rank` others before it.
+    pub fn nth(&self, mut rank: usize) -> Option<usize> {
+        self.warps().find_map(|(warp, lanes)| {
+            let found = rank < lanes.count_ones() as usize;
+            let thread = if found { threads_of(warp, lanes).nth(rank) } else { None };
+            rank = rank.saturating_sub(lanes.count_ones() as usize);
+            thread
+        })
     }
 
     pub fn lowest(&self) -> Option<usize> {

@@ -7,7 +7,7 @@ use super::threads::Threads;
 use super::value::{Basis, Pointer, Value};
 use crate::analysis::values::IntOp;
 use crate::isa::Space;
-use crate::sema::{FuncId, InstrId, RegId, VarId};
+use crate::sema::{FuncId, InstrId, Linkage, Module, RegId, VarId, Variable};
 
 /// An instruction of the function under analysis, or of a function that it calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -75,7 +75,7 @@ pub struct Barrier {
     pub is_arrival: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AccessKind {
     Load,
     Store,
@@ -110,12 +110,18 @@ pub struct Unwritten {
 pub enum Storage {
     Register(RegId),
     Local(VarId),
+    /// What a shuffle read from a lane that did not take part.
+    AbsentLane,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Shown as what a value does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Effect {
+    #[strum(to_string = "is stored")]
     Stored,
+    #[strum(to_string = "is used as an address")]
     Address,
+    #[strum(to_string = "decides a branch")]
     Branch,
 }
 
@@ -153,6 +159,35 @@ impl Access {
             _ => None,
         }
     }
+
+    /// Those of the `active` threads whose access leaves its variable, if there are any.
+    pub fn overrunning(&self, module: &Module, active: &Threads) -> Option<Threads> {
+        let variable = &module.variables[self.variable()?];
+        let end = checked_size(variable)
+            .or((variable.space == Space::Shared).then_some(i32::MAX.into()))?;
+        let valid = 0..=end - i64::from(self.bytes);
+        let (least, most) = self.address.offset_range();
+        if valid.contains(&least) && valid.contains(&most) {
+            return None;
+        }
+        let outside = active.filter(|thread| !valid.contains(&self.address.offset(thread)));
+        (!outside.is_empty()).then_some(outside)
+    }
+
+    /// Whether the block's shape is enough to take a later thread outside, while the first stays in.
+    pub fn overruns_by_itself(&self, module: &Module, active: &Threads) -> bool {
+        self.basis.is_fixed()
+            && self.overrunning(module, active).is_some_and(|outside| !outside.contains(0))
+    }
+}
+
+/// The size that accesses must keep to. Another module may define a variable as larger.
+pub fn checked_size(variable: &Variable) -> Option<i64> {
+    let is_open = matches!(variable.linkage, Linkage::Extern | Linkage::Common);
+    variable
+        .bytes
+        .filter(|&bytes| !is_open && (1..1 << 30).contains(&bytes))
+        .map(|bytes| bytes as i64)
 }
 
 impl Trace {

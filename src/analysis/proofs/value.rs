@@ -18,7 +18,7 @@ pub struct Value {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Basis {
     pub inputs: InputSet,
-    marks: u8,
+    marks: u16,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +39,8 @@ pub enum Mark {
     Signal,
     /// It comes from a test of the thread index against a parameter, as in `tid < n`.
     Limit,
+    /// It is the lanes of a vote, not a mask that an input gave.
+    Voted,
 }
 
 /// The memory that an address is known to lie in.

@@ -59,14 +59,14 @@ pub(super) fn check(function: &FunctionAnalysis, findings: &mut Vec<Diagnostic>)
         let (waiting, absent) = (witness.threads(arriving), witness.thread(absence.thread));
         let ending = if arriving.len() == 1 { "es" } else { "" };
         // If the threads part before a call, the callee is not to blame.
-        let call = fault.call.filter(|_| absence.branch.function == function.id);
-        let barrier = if call.is_some() { "the barrier in this call" } else { "this barrier" };
+        let is_at_call = fault.call.is_some() && absence.branch.function == function.id;
+        let barrier = if is_at_call { "the barrier in this call" } else { "this barrier" };
         let message =
             format!("only {waiting} reach{ending} {barrier}; {absent} goes on without it");
-        let finding = match call {
-            Some(call) => (witness.report_at(&RULE, function.span(call), message))
-                .related(witness.span(fault.site), "the barrier"),
-            None => witness.report(&RULE, message),
+        let finding = if is_at_call {
+            witness.report_at_call(&RULE, message)
+        } else {
+            witness.report(&RULE, message)
         };
         let finding = finding
             .label("waits for the whole block")

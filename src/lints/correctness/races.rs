@@ -169,8 +169,9 @@ fn races<'f>(
 ) -> impl Iterator<Item = Diagnostic> + 'f {
     witnesses(function).filter_map(move |witness| {
         let FaultKind::Race(race) = &witness.fault.kind else { return None };
+        let is_sure = witness.fault.severity > Severity::Note;
         let rule = match race.kind {
-            RaceKind::LockStep if function.parent.arch.sm < INDEPENDENT_THREADS => {
+            RaceKind::LockStep if function.parent.arch.sm < INDEPENDENT_THREADS || !is_sure => {
                 &WARP_SYNCHRONOUS
             }
             _ if race.is_global => &GLOBAL_RACE,

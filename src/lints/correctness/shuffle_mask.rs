@@ -2,7 +2,7 @@
 
 use super::witness::{Witness, witnesses};
 use crate::analysis::FunctionAnalysis;
-use crate::analysis::proofs::FaultKind;
+use crate::analysis::proofs::{FaultKind, Storage};
 use crate::analysis::values::WARP_SIZE;
 use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
 
@@ -63,19 +63,27 @@ fn describe(witness: &Witness) -> Option<Diagnostic> {
             let message = format!(
                 "{thread} runs this instruction, but the mask {mask:#010x} leaves out its lane, {lane}"
             );
-            Some(witness.report(&RULE, message).help(help(active)))
+            Some(witness.report_at_call(&RULE, message).help(help(active)))
         }
         FaultKind::MissingMember { mask, active, absence } => {
             let message = format!(
                 "the mask {mask:#010x} names lane {lane}, but {thread} goes on without running this instruction"
             );
-            let finding = (witness.report(&RULE, message).label("waits for every named lane"))
-                .related(
-                    witness.span(absence.branch),
-                    format!("{thread} parts from the others here"),
-                )
-                .related(witness.span(absence.work), "and is still at work here");
+            let finding = (witness
+                .report_at_call(&RULE, message)
+                .label("waits for every named lane"))
+            .related(witness.span(absence.branch), format!("{thread} parts from the others here"))
+            .related(witness.span(absence.work), "and is still at work here");
             Some(witness.label_divergence(finding.help(help(active)), absence.branch))
+        }
+        FaultKind::Unwritten { storage: Storage::AbsentLane, effect: (effect, at), .. } => {
+            let message = format!(
+                "this shuffle reads from a lane that does not take part, and in {thread} the value {effect}"
+            );
+            let finding = witness
+                .report_at_call(&RULE, message)
+                .related(witness.span(at), format!("the value {effect} here"));
+            Some(finding.help("let the source lanes run the shuffle too, or narrow its width"))
         }
         _ => None,
     }

@@ -2,7 +2,7 @@
 
 use super::witness::{Witness, witnesses};
 use crate::analysis::FunctionAnalysis;
-use crate::analysis::proofs::{Effect, FaultKind, Site, Storage};
+use crate::analysis::proofs::{FaultKind, Site, Storage};
 use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
 use crate::sema::{InstrId, RegId};
 use crate::wording::clip;
@@ -62,15 +62,11 @@ pub(super) fn check(function: &FunctionAnalysis, findings: &mut Vec<Diagnostic>)
                 let name = witness.body(fault.site).registers[reg].name(function.text());
                 (format!("`{}`", clip(&name)), "give it a value on every path that leads here")
             }
+            Storage::AbsentLane => continue,
             Storage::Local(variable) => (
                 format!("an element of {}", witness.variable(variable)),
                 "clear the variable first: local memory does not start as zero",
             ),
-        };
-        let effect = match effect {
-            Effect::Stored => "is stored",
-            Effect::Address => "is used as an address",
-            Effect::Branch => "decides a branch",
         };
         let thread = witness.thread(fault.thread);
         let message = format!("{thread} reads {name} before writing it, and the value {effect}");

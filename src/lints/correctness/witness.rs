@@ -29,7 +29,16 @@ impl<'w> Witness<'w> {
         }
     }
 
-    pub fn report_at(&self, rule: &'static Rule, span: Span, message: String) -> Diagnostic {
+    /// For an instruction that compilers wrap in a function of its own: the call is the place to fix.
+    pub fn report_at_call(&self, rule: &'static Rule, message: String) -> Diagnostic {
+        match self.fault.call {
+            Some(call) => (self.report_at(rule, self.function.span(call), message))
+                .related(self.span(self.fault.site), "the call leads here"),
+            None => self.report(rule, message),
+        }
+    }
+
+    fn report_at(&self, rule: &'static Rule, span: Span, message: String) -> Diagnostic {
         rule.at(span, message + &self.launch())
             .severity(self.fault.severity)
             .repeats(self.fault.repeats)
@@ -105,7 +114,7 @@ impl<'w> Witness<'w> {
         if self.fault.given.iter().any(|given| matches!(given, Given::Data)) {
             text += ", for some data";
         }
-        if self.fault.thread != 0 && self.function.block_shape().is_assumed() {
+        if self.fault.assumes_block {
             text += &format!(" (assuming a block of {})", shape(self.fault.block));
         }
         text

@@ -20,9 +20,9 @@ impl Resolver<'_> {
             match tree[id].kind {
                 ExprKind::Parentheses(list) => Operand::List(resolver.operands(&tree[list])),
                 ExprKind::Name if resolver.lookup(span).is_none() => {
- resolver.optix_intrinsic(span);
- resolver.operand(id, slot)
-}
+                    resolver.optix_intrinsic(span);
+                    resolver.operand(id, slot)
+                }
                 _ => resolver.operand(id, slot),
             }
         })
@@ -30,10 +30,10 @@ impl Resolver<'_> {
 
     pub(super) fn check_call(&mut self, instr: &Instr) {
         // A name further down is no use to a call, even if it is a label.
-if self.body.operands[instr.operands.start as usize..].contains(&Operand::Invalid) {
-self.refuse_forward_uses_in(instr.span);
-}
-let Some(call) = self.body.call(instr) else {
+        if self.body.operands[instr.operands.start as usize..].contains(&Operand::Invalid) {
+            self.refuse_forward_uses_in(instr.span);
+        }
+        let Some(call) = self.body.call(instr) else {
             let error = INVALID_CALL.at(instr.span, "this call is malformed");
             return self.report(error.help("write `call (result), function, (arguments);`, and add a prototype if it is indirect"));
         };

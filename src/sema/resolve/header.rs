@@ -21,7 +21,7 @@ struct Reader<'a> {
     findings: &'a mut Findings,
     header: Header,
     texture_mode: Option<Span>,
- has_declarations: bool,
+    has_declarations: bool,
     /// Gated once the version and target are known.
     features: Vec<(Span, Version)>,
 }
@@ -43,7 +43,14 @@ pub(super) fn read<'t>(
         map_f64_to_f32: false,
     };
     let has_declarations = tree.items.iter().any(|item| directive(item).is_none());
-let mut reader = Reader { text, findings, header, has_declarations, texture_mode: None, features: Vec::new() };
+    let mut reader = Reader {
+        text,
+        findings,
+        header,
+        has_declarations,
+        texture_mode: None,
+        features: Vec::new(),
+    };
     let rest = reader.directives(tree);
     let Reader { header, features, .. } = reader;
     let mut gates = Gates::new(&header);
@@ -245,14 +252,17 @@ impl Reader<'_> {
     }
 }
 
-
-
 impl Resolver<'_> {
     /// A `.target` inside a body may raise the module's.
     pub(super) fn raise_target(&mut self, word: Span) {
-        let target = self.text(word).parse::<Target>().ok().filter(|target| target.first_version().is_some());
+        let target = self
+            .text(word)
+            .parse::<Target>()
+            .ok()
+            .filter(|target| target.first_version().is_some());
         let Some(target) = target else {
-            return self.report(MODULE_HEADER.at(word, format!("unknown target {}", self.quote(word))));
+            return self
+                .report(MODULE_HEADER.at(word, format!("unknown target {}", self.quote(word))));
         };
         let header = &mut self.module.header;
         if target > header.target {

@@ -200,7 +200,7 @@ impl Resolver<'_> {
         let span = self.tree[mask].span;
         let mask = integer_literal(self.text(span));
         let shift = mask.trailing_zeros();
-self.require(span, "a mask in an initialiser", Version(7, 1), 0);
+        self.require(span, "a mask in an initialiser", Version(7, 1), 0);
         if shift % 8 != 0 || mask.unbounded_shr(shift) != 0xFF {
             self.report(
                 INVALID_INITIALIZER.at(span, "a mask must select one whole byte, as `0xFF00` does"),
@@ -211,10 +211,8 @@ self.require(span, "a mask in an initialiser", Version(7, 1), 0);
                     .at(span, format!("a `{}` variable cannot take a masked value", filling.ty)),
             );
         } else if self.is_reference(value) {
-            
             self.reference(filling, value);
         } else {
-            
             return Some((self.integer(value)? as u64 & mask) >> shift);
         }
         None

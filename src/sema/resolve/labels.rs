@@ -10,9 +10,9 @@ use super::scopes::Entity;
 use crate::isa::Version;
 use crate::sema::{Label, LabelId, LabelKind, Operand};
 use crate::span::Span;
+use crate::syntax::tree::{Declarator, Prototype};
 use crate::syntax::{Token, tokens};
 use crate::wording::clip;
-use crate::syntax::tree::{Declarator, Prototype};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ForwardUse {
@@ -59,15 +59,17 @@ impl<'a> Resolver<'a> {
     }
 
     pub(super) fn refuse_forward_uses_in(&mut self, statement: Span) {
-    for (_, name) in tokens(self.text, statement).filter(|(token, _)| *token == Token::Name) {
-        let uses = self.forward_uses.get_mut(self.text(name));
-        if uses.is_some_and(|uses| uses.last().is_some_and(|used| used.span >= statement) && uses.pop().is_some()) {
-            self.note_undefined(name);
+        for (_, name) in tokens(self.text, statement).filter(|(token, _)| *token == Token::Name) {
+            let uses = self.forward_uses.get_mut(self.text(name));
+            if uses.is_some_and(|uses| {
+                uses.last().is_some_and(|used| used.span >= statement) && uses.pop().is_some()
+            }) {
+                self.note_undefined(name);
+            }
         }
     }
-}
 
-/// At the end of a body: what still waits is undefined.
+    /// At the end of a body: what still waits is undefined.
     pub(super) fn give_up_on_forward_uses(&mut self) {
         let mut spans: Vec<Span> =
             self.forward_uses.drain().flat_map(|(_, uses)| uses).map(|used| used.span).collect();
@@ -120,10 +122,10 @@ impl<'a> Resolver<'a> {
                 let (Some(&label), LabelKind::BranchTargets(targets)) =
                     (labels.get(&*name), &mut self.body.labels[list].kind)
                 else {
-                    self.findings.push(UNDEFINED_NAME.at(
-                        range.name,
-                        format!("the label `{}` is not defined", clip(&name)),
-                    ));
+                    self.findings.push(
+                        UNDEFINED_NAME
+                            .at(range.name, format!("the label `{}` is not defined", clip(&name))),
+                    );
                     break;
                 };
                 targets.push(label);

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::{LINKABLE, Resolver};
 use super::rules::SPACE_LIMIT;
+use super::{LINKABLE, Resolver};
 use crate::isa::{Space, Version};
 use crate::sema::{FuncId, Function, Linkage, Symbol, VarId, Variable};
 use crate::span::Span;
@@ -20,7 +20,8 @@ const CONSTANT_BYTES: u64 = 65536;
 type Occupant = (Span, u64, u32);
 
 fn occupants<'m>(variables: impl Iterator<Item = &'m Variable>, space: Space) -> Vec<Occupant> {
-    let defined = variables.filter(|variable| variable.space == space && variable.linkage != Linkage::Extern);
+    let defined =
+        variables.filter(|variable| variable.space == space && variable.linkage != Linkage::Extern);
     defined.map(|variable| (variable.span, variable.bytes.unwrap_or(0), variable.align)).collect()
 }
 
@@ -76,17 +77,22 @@ impl Resolver<'_> {
             Symbol::Function(_) => None,
         });
         let variables: BTreeSet<VarId> = named.chain(self.body.variables.iter().copied()).collect();
-        let mut occupants = occupants(variables.iter().map(|&id| &self.module.variables[id]), Space::Shared);
+        let mut occupants =
+            occupants(variables.iter().map(|&id| &self.module.variables[id]), Space::Shared);
         let bytes = total(&occupants);
         if bytes > SHARED_BYTES {
-            let message = format!("{} has {bytes} bytes of shared memory, and {SHARED_BYTES} are allowed", self.quote(kernel.name_span));
-            let error = SPACE_LIMIT.at(kernel.name_span, message).help(self.largest(&mut occupants));
+            let message = format!(
+                "{} has {bytes} bytes of shared memory, and {SHARED_BYTES} are allowed",
+                self.quote(kernel.name_span)
+            );
+            let error =
+                SPACE_LIMIT.at(kernel.name_span, message).help(self.largest(&mut occupants));
             self.report(error.related(occupants[0].0, "the largest"));
         }
     }
 
     pub(super) fn check_constant_space(&mut self) {
-let mut occupants = occupants(self.module.variables.values(), Space::Const);
+        let mut occupants = occupants(self.module.variables.values(), Space::Const);
         // ptxas packs them tighter than their order would.
         let bytes = occupants.iter().fold(0, |sum: u64, &(_, bytes, _)| sum.saturating_add(bytes));
         if bytes > CONSTANT_BYTES {

@@ -21,9 +21,10 @@ impl<'a> Resolver<'a> {
         let guard = instruction.guard.map(|guard| self.guard(guard));
         let written = &self.tree[instruction.operands];
         let opcode = self.module.operations[op].opcode;
-// A misspelt `call` has one fault, and its lists are not another.
-let takes_lists = matches!(opcode, Opcode::Call | Opcode::Unknown);
-        let operands = if takes_lists { self.call_operands(written) } else { self.operands(written) };
+        // A misspelt `call` has one fault, and its lists are not another.
+        let takes_lists = matches!(opcode, Opcode::Call | Opcode::Unknown);
+        let operands =
+            if takes_lists { self.call_operands(written) } else { self.operands(written) };
         let mnemonic_start = instruction.mnemonic.start;
         let instr = Instr { op, guard, operands, span, mnemonic_start, written: 0, updated: 0 };
         if opcode == Opcode::Call {

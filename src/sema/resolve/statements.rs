@@ -55,7 +55,7 @@ impl<'a> Resolver<'a> {
             self.scopes.close();
         }
         self.check_early_shared_space(id);
-self.function = None;
+        self.function = None;
         Body { has_errors: written.is_damaged, ..std::mem::take(&mut self.body) }
     }
 

@@ -33,8 +33,8 @@ struct Unknown<'a> {
     function: Option<FuncId>,
     error: Diagnostic,
     further_uses: u32,
-/// The name and size of the range that would hold every use, if a smaller one is declared.
-needed_range: Option<(&'a str, u64)>,
+    /// The name and size of the range that would hold every use, if a smaller one is declared.
+    needed_range: Option<(&'a str, u64)>,
 }
 
 impl Undefined<'_> {
@@ -62,12 +62,12 @@ impl<'a> Resolver<'a> {
             .map_or(name, |(stem, _)| stem);
         if let Some(&index) = self.undefined.known.get(&(self.function, cause)) {
             let too_small = self.range_that_holds(name);
-let unknown = &mut self.undefined.errors[index];
-unknown.further_uses += 1;
-if too_small > unknown.needed_range && unknown.needed_range.is_some() {
- unknown.needed_range = too_small;
-}
-return;
+            let unknown = &mut self.undefined.errors[index];
+            unknown.further_uses += 1;
+            if too_small > unknown.needed_range && unknown.needed_range.is_some() {
+                unknown.needed_range = too_small;
+            }
+            return;
         }
         let (error, needed_range) = (self.undefined_error(span), self.range_that_holds(name));
         self.undefined.known.insert((self.function, cause), self.undefined.errors.len());
@@ -75,16 +75,17 @@ return;
             name,
             function: self.function,
             error,
-            further_uses: 0, needed_range,
+            further_uses: 0,
+            needed_range,
         });
     }
 
     fn range_that_holds(&self, name: &'a str) -> Option<(&'a str, u64)> {
- let (stem, number) = split_number(name)?;
- self.scopes.family_named(stem).map(|_| (stem, u64::from(number) + 1))
-}
+        let (stem, number) = split_number(name)?;
+        self.scopes.family_named(stem).map(|_| (stem, u64::from(number) + 1))
+    }
 
-fn undefined_error(&self, span: Span) -> Diagnostic {
+    fn undefined_error(&self, span: Span) -> Diagnostic {
         let name = self.text(span);
         let error = UNDEFINED_NAME.at(span, format!("{} is not declared", self.quote(span)));
         let member = split_number(name);
@@ -137,8 +138,8 @@ fn undefined_error(&self, span: Span) -> Diagnostic {
                 continue;
             }
             if let Some((stem, count)) = needed_range {
- error = error.help(format!("declare `{}<{count}>`", clip(stem)));
-} else if let Some(&declared) =
+                error = error.help(format!("declare `{}<{count}>`", clip(stem)));
+            } else if let Some(&declared) =
                 elsewhere.get(&(function, name)).or(elsewhere.get(&(None, name)))
             {
                 let name = clip(name);

@@ -19,7 +19,9 @@ fn rules(file: &Value) -> Vec<&str> {
 #[test]
 fn other_ways_to_save_give_the_same_figures() {
     let text = module();
-    let utf16 = |order: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(order).collect();
+    let utf16 = |order: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}").encode_utf16().flat_map(order).collect()
+    };
     let cases: [(Vec<u8>, &[&str]); 8] = [
         (text.replace('\n', "\r\n").into(), &[]),
         (format!("{text}\0").into(), &[]),
@@ -41,7 +43,11 @@ fn other_ways_to_save_give_the_same_figures() {
 #[test]
 fn a_dumps_modules_are_judged_one_by_one() {
     let elf = "\nFatbin elf code:\n================\narch = sm_35\n\nmember libx.a:b.o:\n";
-    let dump = format!("{BANNER}ptxasOptions = -maxrregcount=24\n{}{elf}{BANNER}{}\nmember libx.a:c.o:\n{elf}", module(), kernel("nonsense;"));
+    let dump = format!(
+        "{BANNER}ptxasOptions = -maxrregcount=24\n{}{elf}{BANNER}{}\nmember libx.a:c.o:\n{elf}",
+        module(),
+        kernel("nonsense;")
+    );
     let line = dump.lines().position(|line| line == "nonsense;").unwrap() + 1;
     let file = report(dump, &[]);
     assert_eq!(errors(&file), [format!("{line}: `nonsense` is not an instruction")]);
@@ -60,9 +66,18 @@ fn other_files_are_named() {
         (vec![0x50, 0xed, 0x55, 0xba, 1], "1: the file is a fatbin, not PTX"),
         ("__global__ void k() { p.version = 1; }".into(), "1: the file is CUDA source, not PTX"),
         ("const char *ptx = \".version 5.0\\n\";".into(), in_string),
-        (format!("const ptx = `\n// generated\n{}`", module()).into(), &in_string.replace('1', "3")),
-        (format!("import cupy\nPTX = r\"\"\"\n{}\"\"\"", module()).into(), &in_string.replace('1', "3")),
-        ("Fatbin elf code:\n================\n".into(), "1: this dump holds machine code only, and no PTX"),
+        (
+            format!("const ptx = `\n// generated\n{}`", module()).into(),
+            &in_string.replace('1', "3"),
+        ),
+        (
+            format!("import cupy\nPTX = r\"\"\"\n{}\"\"\"", module()).into(),
+            &in_string.replace('1', "3"),
+        ),
+        (
+            "Fatbin elf code:\n================\n".into(),
+            "1: this dump holds machine code only, and no PTX",
+        ),
     ];
     for (bytes, expected) in cases {
         assert_eq!(errors(&report(bytes, &[])), [expected]);
@@ -71,7 +86,8 @@ fn other_files_are_named() {
 
 #[test]
 fn a_newer_isa_gets_warnings() {
-    let file = report(kernel("teleport.u32 %r1;").replace("5.0", "12.0").replace("sm_35", "sm_200"), &[]);
+    let file =
+        report(kernel("teleport.u32 %r1;").replace("5.0", "12.0").replace("sm_35", "sm_200"), &[]);
     assert_eq!(errors(&file), [""; 0]);
     assert_eq!(rules(&file).len(), 3);
     assert_eq!(function(&file, "k")["cfg"]["blocks"], 1);

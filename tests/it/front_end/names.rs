@@ -23,7 +23,10 @@ fn a_name_declared_elsewhere_is_said_to_be() {
     let later = report(kernel("mov.u64 %rd1, g;") + ".global .u32 g;", &[]);
     assert_eq!(errors(&later), ["6: `g` is used before it is declared"]);
     let inner = report(kernel("bra L;\n{ L: }"), &[]);
-    assert_eq!(errors(&inner), ["6: `L` is declared in an inner scope, and cannot be seen from here"]);
+    assert_eq!(
+        errors(&inner),
+        ["6: `L` is declared in an inner scope, and cannot be seen from here"]
+    );
 }
 
 #[test]
@@ -36,8 +39,16 @@ fn an_inner_register_is_another_register() {
 
 #[test]
 fn constant_expressions_follow_c() {
-    let is_barrier_number = |expression: &str| errors(&report(kernel(&format!("bar.sync {expression};")), &[])).is_empty();
-    for fifteen in ["3 + 3 * 4", "1 << 2 + 2 ^ 31", "-1 >> 60 & 017", "-1U >> 60", "-1 < 0U ? 99 : WARP_SZ / 2 - 1"] {
+    let is_barrier_number = |expression: &str| {
+        errors(&report(kernel(&format!("bar.sync {expression};")), &[])).is_empty()
+    };
+    for fifteen in [
+        "3 + 3 * 4",
+        "1 << 2 + 2 ^ 31",
+        "-1 >> 60 & 017",
+        "-1U >> 60",
+        "-1 < 0U ? 99 : WARP_SZ / 2 - 1",
+    ] {
         assert!(is_barrier_number(fifteen), "{fifteen}");
         assert!(!is_barrier_number(&format!("({fifteen}) + 1")), "{fifteen}");
     }
@@ -45,14 +56,19 @@ fn constant_expressions_follow_c() {
 
 #[test]
 fn optix_intrinsics_need_no_declaration() {
-    let file = report(kernel("call (%r1), _optix_get_launch_index_x, ();\ncall (%r1), _other, ();"), &[]);
+    let file =
+        report(kernel("call (%r1), _optix_get_launch_index_x, ();\ncall (%r1), _other, ();"), &[]);
     assert_eq!(errors(&file), ["7: `_other` is not declared"]);
 }
 
 #[test]
 fn an_overflow_lists_the_parameters() {
-    let file = report(format!("{HEADER}.entry k(.param .u64 p, .param .b8 big[5000]) {{ ret; }}"), &[]);
-    assert_eq!(diagnostics(&file)[0]["help"], "`big` takes 5000 bytes and `p` takes 8 bytes; pass large data by pointer");
+    let file =
+        report(format!("{HEADER}.entry k(.param .u64 p, .param .b8 big[5000]) {{ ret; }}"), &[]);
+    assert_eq!(
+        diagnostics(&file)[0]["help"],
+        "`big` takes 5000 bytes and `p` takes 8 bytes; pass large data by pointer"
+    );
 }
 
 #[test]
@@ -61,7 +77,10 @@ fn a_loc_gives_the_source_and_its_inlining_site() {
     let tail = ".file 1 \"tile.cu\"\n.file 2 \"util.h\"\n.section .debug_str { f: .b8 0 }";
     let file = report(kernel(body).replace("5.0", "7.2") + tail, &[]);
     let site = json!({"file": "tile.cu", "line": 12, "column": 3});
-    assert_eq!(diagnostics(&file)[0]["source"], json!({"file": "util.h", "line": 2, "column": 5, "inlined_at": [site]}));
+    assert_eq!(
+        diagnostics(&file)[0]["source"],
+        json!({"file": "util.h", "line": 2, "column": 5, "inlined_at": [site]})
+    );
 }
 
 #[test]

@@ -33,9 +33,18 @@ fn in_a_body() {
 #[test]
 fn around_functions() {
     let cases = [
-        (")\n{\nst.param.b32 [out], 1;\n}", "4: the header of this function is missing, up to its `)`"),
-        (".param .b32 a,\n.param .b32 b\n)\n{\nret;\n}", "4: these parameters have no function header"),
-        (".entry k\n.param .b32 a,\n.param .b32 b\n)\n{\nret;\n}", "5: expected `(` before the parameters"),
+        (
+            ")\n{\nst.param.b32 [out], 1;\n}",
+            "4: the header of this function is missing, up to its `)`",
+        ),
+        (
+            ".param .b32 a,\n.param .b32 b\n)\n{\nret;\n}",
+            "4: these parameters have no function header",
+        ),
+        (
+            ".entry k\n.param .b32 a,\n.param .b32 b\n)\n{\nret;\n}",
+            "5: expected `(` before the parameters",
+        ),
         (".entry k()\n.reg .b32 a;\nret;\n}", "5: expected `{` to open the body of `k`"),
         (".entry k()\n{\nret;", "7: the body of `k` is still open before the next function"),
         (".entry k() { ret; } }", "4: this `}` closes nothing"),
@@ -46,7 +55,10 @@ fn around_functions() {
     for (text, expected) in cases {
         assert_one_error(&format!("{HEADER}{text}"), expected);
     }
-    assert_one_error(&format!("build log: 3 kernels\n{HEADER}"), "1: stray text before the `.version` directive");
+    assert_one_error(
+        &format!("build log: 3 kernels\n{HEADER}"),
+        "1: stray text before the `.version` directive",
+    );
 }
 
 #[test]

@@ -10,9 +10,14 @@ const DEEP: usize = 30_000;
 
 #[test]
 fn edited_fixtures_never_cause_an_internal_error() {
-    let fixtures = walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures")).sort_by_file_name();
-    let paths = fixtures.into_iter().flatten().filter(|entry| entry.path().extension().is_some_and(|extension| extension == "ptx"));
-    let seeds: Vec<String> = paths.filter_map(|entry| std::fs::read_to_string(entry.path()).ok()).collect();
+    let fixtures =
+        walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures")).sort_by_file_name();
+    let paths = fixtures
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.path().extension().is_some_and(|extension| extension == "ptx"));
+    let seeds: Vec<String> =
+        paths.filter_map(|entry| std::fs::read_to_string(entry.path()).ok()).collect();
     let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
     for number in 0..400 {
         let edited = mutate::mutate(&seeds[number % seeds.len()], &mut rng);
@@ -20,7 +25,11 @@ fn edited_fixtures_never_cause_an_internal_error() {
     }
     let report = json(ptxlint().arg("report").arg(folder.path()));
     let files = report["files"].as_array().unwrap();
-    let failures: Vec<_> = files.iter().flat_map(diagnostics).filter(|finding| finding["rule"] == "internal-error").collect();
+    let failures: Vec<_> = files
+        .iter()
+        .flat_map(diagnostics)
+        .filter(|finding| finding["rule"] == "internal-error")
+        .collect();
     assert_eq!(files.len(), 400);
     assert!(failures.is_empty(), "{failures:#?}");
 }
@@ -45,10 +54,18 @@ fn each_limit_gives_a_finding() {
     let modules = [
         kernel(&("{".repeat(DEEP) + &"}".repeat(DEEP))),
         kernel(&"add.f32 %q, ;\n".repeat(DEEP)),
-        format!("{HEADER}.global .u32 x{} = {}1{};", "[1]".repeat(DEEP), "{".repeat(DEEP), "}".repeat(DEEP)),
+        format!(
+            "{HEADER}.global .u32 x{} = {}1{};",
+            "[1]".repeat(DEEP),
+            "{".repeat(DEEP),
+            "}".repeat(DEEP)
+        ),
     ];
     for module in modules {
         let file = report(module, &["--only", "assembler"]);
-        assert_eq!(diagnostics(&file).iter().filter(|finding| finding["rule"] == "input-limit").count(), 1);
+        assert_eq!(
+            diagnostics(&file).iter().filter(|finding| finding["rule"] == "input-limit").count(),
+            1
+        );
     }
 }

@@ -2,12 +2,12 @@
 
 use super::Context;
 use crate::analysis::proofs::fault::{Fault, FaultKind};
-use crate::analysis::proofs::threads::{Threads, threads_of};
+use crate::analysis::proofs::threads::threads_of;
 use crate::analysis::proofs::trace::EventKind;
 use crate::analysis::proofs::value::Mark;
 
 pub(super) fn check(context: &Context, faults: &mut Vec<Fault>) {
-    let all = Threads::first(context.block.threads());
+    let all = context.all;
     // The last threads that were found to be all that work on.
     let mut sufficient = all;
     // After a fault, the threads are out of step and later barriers only repeat it.

@@ -20,7 +20,7 @@ pub(super) fn check(context: &Context, faults: &mut Vec<Fault>) {
         // A mask from an input is the caller's to get right.
         let is_chosen =
             !members.basis.inputs.scalars().is_empty() || members.basis.inputs.has_data();
-        if is_chosen || members.basis.has(Mark::Invented) {
+        if is_chosen && !members.basis.has(Mark::Voted) || members.basis.has(Mark::Invented) {
             return None;
         }
         if let Some(fault) = stranger(context, event, members) {
@@ -62,7 +62,7 @@ fn stranger(context: &Context, event: &Event, members: &Value) -> Option<Fault> 
 }
 
 /// The threads that run the same kind of instruction on another side of a branch.
-fn met_elsewhere(context: &Context, position: usize) -> Threads {
+pub(super) fn met_elsewhere(context: &Context, position: usize) -> Threads {
     let events = &context.trace.events;
     let present = &events[position].active;
     let spelling = |event: &Event| {
@@ -87,6 +87,9 @@ impl Context<'_> {
     /// The threads of the block that a member mask names and that are not active.
     pub(super) fn missing_members(&self, event: &Event, members: &Value) -> Threads {
         let mut missing = Threads::default();
+        if *event.active == self.all {
+            return missing;
+        }
         for (warp, active) in event.active.warps().filter(|&(_, active)| active != u32::MAX) {
             let named = match members.lanes.uniform() {
                 Some(mask) => mask as u32,
@@ -95,6 +98,6 @@ impl Context<'_> {
             };
             missing.insert_lanes(warp, named & !active);
         }
-        if missing.is_empty() { missing } else { missing & Threads::first(self.block.threads()) }
+        missing & self.all
     }
 }

@@ -13,10 +13,10 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
 
-pub use self::bounds::overrunning;
+pub use self::races::CleanGroups;
 use super::fault::{Fault, FaultKind};
 use super::inputs::{InputSet, Sample};
-use super::threads::Block;
+use super::threads::{Block, Threads};
 use super::trace::{Event, Site, Trace};
 use super::value::{Basis, Mark};
 use crate::analysis::FunctionAnalysis;
@@ -28,6 +28,7 @@ pub struct Context<'c> {
     module: &'c Module,
     trace: &'c Trace,
     block: Block,
+    all: Threads,
     sample: &'c Sample,
     is_block_known: bool,
     /// By thread: the position of the last event in which it does work.
@@ -39,20 +40,22 @@ pub struct Found {
     pub faults: Vec<Fault>,
     /// Two stores meet, and the run did not compute what they write.
     pub needs_stored_values: bool,
+    /// The block's shape took a thread outside a variable.
+    pub has_overrun: bool,
 }
 
-pub fn all(context: &Context) -> Found {
+pub fn all(context: &Context, clean: &mut CleanGroups) -> Found {
     let mut found = Found::default();
+    bounds::check(context, &mut found);
     let faults = &mut found.faults;
     spaces::check(context, faults);
-    bounds::check(context, faults);
     alignment::check(context, faults);
     unwritten::check(context, faults);
     barriers::check(context, faults);
     members::check(context, faults);
     // A device function's arguments may differ between threads, and the run takes them to be equal.
     if context.function.function.is_kernel() {
-        races::check(context, &mut found);
+        races::check(context, clean, &mut found);
     }
     found
 }
@@ -65,8 +68,17 @@ impl<'c> Context<'c> {
         sample: &'c Sample,
         is_block_known: bool,
     ) -> Self {
-        let module = function.module;
-        Self { function, module, trace, block, sample, is_block_known, last_work: OnceCell::new() }
+        let (module, all) = (function.module, Threads::first(block.threads()));
+        Self {
+            function,
+            module,
+            trace,
+            block,
+            all,
+            sample,
+            is_block_known,
+            last_work: OnceCell::new(),
+        }
     }
 
     /// Adds the first fault that `judge` finds at each instruction, where the way to it is real.
@@ -89,8 +101,14 @@ impl<'c> Context<'c> {
 
     /// It is an error if nothing that the launch may choose enters `basis` or the way to the event.
     fn fault(&self, event: &Event, thread: usize, basis: Basis, kind: FaultKind) -> Fault {
-        let is_certain =
-            event.is_certain && basis.is_fixed() && (self.is_block_known || thread == 0);
+        let takes_two = matches!(
+            kind,
+            FaultKind::DivergentBarrier { .. }
+                | FaultKind::Race(_)
+                | FaultKind::MissingMember { .. }
+        );
+        let assumes_block = !self.is_block_known && (takes_two || thread != 0);
+        let is_certain = event.is_certain && basis.is_fixed() && !assumes_block;
         Fault {
             kind,
             site: event.site,
@@ -98,6 +116,8 @@ impl<'c> Context<'c> {
             severity: if is_certain { Severity::Error } else { Severity::Warning },
             thread,
             block: self.block,
+            assumes_block,
+            sample: self.sample.clone(),
             given: Vec::new(),
             rests_on: basis.inputs | self.steered(event.control),
             repeats: 0,

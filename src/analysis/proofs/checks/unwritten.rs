@@ -1,8 +1,9 @@
 //! Values that nothing wrote and that had an effect.
 
 use super::Context;
+use super::members::met_elsewhere;
 use crate::analysis::proofs::fault::{Fault, FaultKind};
-use crate::analysis::proofs::trace::EventKind;
+use crate::analysis::proofs::trace::{EventKind, Storage};
 use crate::analysis::proofs::value::{Basis, Mark};
 
 /// How many of the branches before the read are kept to show the path.
@@ -22,6 +23,12 @@ pub(super) fn check(context: &Context, faults: &mut Vec<Fault>) {
         }
         let (site, read_at) = value.read?;
         let thread = value.threads.lowest()?;
+        // The event before the read is the shuffle's own.
+        if value.storage == Storage::AbsentLane
+            && !met_elsewhere(context, read_at.checked_sub(1)?).is_empty()
+        {
+            return None;
+        }
         let (mut branches, mut basis) = (Vec::new(), Basis::default());
         for earlier in events[..read_at].iter().rev().take(16 * MOST_BRANCHES) {
             if let EventKind::Branch { condition, .. } = earlier.kind

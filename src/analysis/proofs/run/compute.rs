@@ -138,25 +138,20 @@ impl Frame<'_, '_, '_> {
     }
 
     fn integer(&mut self, op: IntOp, operation: &Operation, values: &[Value]) -> Value {
-        let bits = operation.ty().map_or(64, Type::bits);
-        let wraps = || !operation.has(Modifier::Sat);
-        let lanes = match (operation.opcode, values) {
-            (Opcode::Add, [a, b]) if !b.lanes.varies() && wraps() => {
-                a.lanes.plus(b.lanes.get(0), bits)
-            }
-            (Opcode::Add, [a, b]) if !a.lanes.varies() && wraps() => {
-                b.lanes.plus(a.lanes.get(0), bits)
-            }
-            (Opcode::Sub, [a, b]) if !b.lanes.varies() && wraps() => {
-                a.lanes.plus(b.lanes.get(0).wrapping_neg(), bits)
-            }
-            (Opcode::Cvt, [a]) => {
-                let held = self.program.function.operands(self.instr)[0].register();
-                let mask = low_bits(held.map_or(64, |reg| self.body.registers[reg].ty.bits()));
-                self.run.map(&a.lanes, |source| op.widen(op.apply([source, 0, 0, 0])) & mask)
-            }
-            _ => self.run.zip(values, |operands| op.apply(operands)),
-        };
+        let zero = Lanes::same(0);
+        let sources = std::array::from_fn(|at| values.get(at).map_or(&zero, |value| &value.lanes));
+        let (mut lanes, was_computed) =
+            self.run.runner.arithmetic.apply(op, sources, self.run.threads);
+        if was_computed {
+            self.run.charge_vector();
+        }
+        if operation.opcode == Opcode::Cvt
+            && let Some(reg) = self.program.function.operands(self.instr)[0].register()
+            && let held = self.body.registers[reg].ty.bits()
+            && held > op.result_bits.into()
+        {
+            lanes = self.run.map(&lanes, |result| op.widen(result) & low_bits(held));
+        }
         let basis = basis_of(values) | entanglement(operation.opcode, values);
         let result = Value { lanes, basis, pointer: derived_pointer(operation, values) };
         if operation.opcode == Opcode::Setp {
@@ -216,16 +211,15 @@ impl Frame<'_, '_, '_> {
         }
     }
 
-    /// Gives each result a number that is equal in threads whose operands are equal. If only inputs
-    /// go in, that is as good as any sample of them; otherwise it is invented.
+    /// Gives each result a number that is equal in threads whose operands are equal. Where data or
+    /// parameters can make it anything, that is as good as any sample; otherwise it is invented.
     pub(super) fn opaque(&mut self, action: Action, operation: &Operation, values: &[Value]) {
         let mut basis = basis_of(values) | Mark::Entangled;
+        let is_free = basis.inputs.has_data()
+            || !basis.has(Mark::Thread) && !basis.inputs.scalars().is_empty();
         if matches!(action, Action::Work) && values.iter().any(|value| value.lanes.varies()) {
             basis = basis.of_load() | Self::data_basis();
-        } else if basis.has(Mark::Thread)
-            || basis.inputs.is_empty()
-            || !matches!(action, Action::Opaque)
-        {
+        } else if !is_free || !matches!(action, Action::Opaque) {
             basis |= Mark::Invented;
         }
         let seed = mix(

@@ -36,6 +36,7 @@ pub(super) struct LoopState {
     /// The run's counts when the loop was entered.
     barriers: u32,
     variable_accesses: u32,
+    local_writes: u32,
     carried: Option<Rc<[RegId]>>,
 }
 
@@ -227,7 +228,7 @@ impl Frame<'_, '_, '_> {
     }
 
     /// Ends the run: without some threads, the rest would seem to be alone at their barriers.
-    fn give_up(&mut self) {
+    pub(super) fn give_up(&mut self) {
         self.run.limit = 0;
     }
 
@@ -238,6 +239,7 @@ impl Frame<'_, '_, '_> {
             state.finished_trips = 0;
             state.barriers = self.run.barriers;
             state.variable_accesses = self.run.variable_accesses;
+            state.local_writes = self.run.private.local_writes;
         }
         self.wait_at(self.program.schedule.turn_after(from, to, loops), threads);
     }
@@ -293,7 +295,7 @@ impl Frame<'_, '_, '_> {
         for reg in self.carried(id).iter() {
             self.registers[reg.index()].unwritten = None;
         }
-        if !is_idle {
+        if self.loops[id].local_writes != self.run.private.local_writes {
             self.run.private.forget_locals();
         }
         true

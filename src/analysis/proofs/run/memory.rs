@@ -7,11 +7,12 @@ use smallvec::{SmallVec, smallvec};
 use super::compute::Values;
 use super::operands::{address_of, pointer_to};
 use super::{Frame, Register};
-use crate::analysis::proofs::inputs::{Input, InputSet, mix};
+use crate::analysis::proofs::inputs::{Input, InputSet, Style, mix};
 use crate::analysis::proofs::lanes::{Lanes, low_bits};
 use crate::analysis::proofs::threads::Threads;
 use crate::analysis::proofs::trace::{Access, AccessKind, Effect, EventKind};
 use crate::analysis::proofs::value::{Basis, Form, Mark, Pointer, Value};
+use crate::analysis::values::WARP_SIZE;
 use crate::isa::{Modifier, Operation, Space, Type};
 use crate::sema::{Base, Operand, Role, VarId};
 
@@ -71,10 +72,13 @@ impl Frame<'_, '_, '_> {
                 is_volatile: is_signal(operation),
                 stored: stored.clone(),
             };
+            if self.run.stops_at_overrun && access.overruns_by_itself(self.run.module, &threads) {
+                self.give_up();
+            }
             self.record_for(threads, EventKind::Access(access));
         }
 
-        if !(self.program.computes(self.instr) || self.program.may_meet_unwritten) {
+        if !(self.program.computes(self.instr) || self.may_meet_unwritten()) {
             return;
         }
         let elements =
@@ -187,8 +191,12 @@ impl Frame<'_, '_, '_> {
             Some(address) => self.scalar(location(address), from.ty),
             None => {
                 let data = self.run.sample.data(from.ty, self.run.block);
+                let span = match self.run.sample.style {
+                    Style::Clustered => u64::from(from.ty.bytes()) * WARP_SIZE as u64,
+                    _ => 1,
+                };
                 Value::new(
-                    self.run.map(lanes, |address| data(location(address))),
+                    self.run.map(lanes, |address| data(location(address & !(span - 1)))),
                     Self::data_basis(),
                 )
             }

@@ -23,7 +23,9 @@ use rustc_hash::FxHashMap;
 use self::control::{Control, LoopState};
 use self::private::PrivateMemory;
 use super::action::Action;
+use super::arithmetic::Arithmetic;
 use super::inputs::{Sample, Scalars};
+use super::lanes::Lanes;
 use super::program::{Detail, Program, Subject};
 use super::threads::{Block, Threads};
 use super::trace::{Event, EventKind, Site, Trace, Unwritten};
@@ -32,11 +34,25 @@ use crate::analysis::FunctionAnalysis;
 use crate::flow::LoopId;
 use crate::sema::{Body, FuncId, InstrId, Module, VarId};
 
+/// The work that one run may take, which also bounds its memory.
+const RUN_BUDGET: u64 = 200_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Check,
+    /// To see whether the code fits the block. The run ends when it plainly does not.
+    Fit,
+}
+
 /// What the runs on one function share.
 pub struct Runner<'a> {
     root: &'a FunctionAnalysis<'a>,
     detail: Detail,
     programs: FxHashMap<FuncId, Option<Rc<Program<'a>>>>,
+    arithmetic: Arithmetic,
+    /// `%tid` in the block of the last run.
+    thread_index: Option<(Block, [Lanes; 3])>,
+    pub has_read_thread_index: bool,
     pub scalars: Scalars,
     /// One unit is one instruction on numbers that all threads share.
     pub work: u64,
@@ -58,7 +74,9 @@ struct Run<'r, 'a> {
     unwritten_shared: FxHashMap<(VarId, i64), Rc<Unwritten>>,
     /// For `Pointer::Mixed`: some threads, their pointer, and that of the others.
     mixed_pointers: Vec<(Rc<Threads>, Pointer, Pointer)>,
-    thread_index: [Option<Value>; 3],
+    /// A shuffle has read from a lane that was not there.
+    has_absent_source: bool,
+    stops_at_overrun: bool,
     /// The functions being run, and the root's call that leads to the last of them.
     stack: Vec<FuncId>,
     call: Option<InstrId>,
@@ -94,8 +112,17 @@ struct Frame<'f, 'r, 'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(root: &'a FunctionAnalysis<'a>) -> Self {
-        let (programs, scalars) = Default::default();
-        Self { root, detail: Detail::Addresses, programs, scalars, work: 0 }
+        let (programs, arithmetic, thread_index, scalars) = Default::default();
+        Self {
+            root,
+            detail: Detail::Addresses,
+            programs,
+            arithmetic,
+            thread_index,
+            has_read_thread_index: false,
+            scalars,
+            work: 0,
+        }
     }
 
     /// Computes stored values too from now on. False if it already does.
@@ -107,7 +134,7 @@ impl<'a> Runner<'a> {
         is_new
     }
 
-    pub fn run(&mut self, block: Block, sample: &Sample, budget: u64) -> Trace {
+    pub fn run(&mut self, block: Block, sample: &Sample, purpose: Purpose) -> Trace {
         let Some(program) = self.program(self.root.id) else {
             return Trace { is_truncated: true, ..Trace::default() };
         };
@@ -116,13 +143,14 @@ impl<'a> Runner<'a> {
             sample,
             block,
             threads: block.threads(),
-            limit: self.work + budget,
+            limit: self.work + RUN_BUDGET,
             trace: Trace::default(),
             comparisons: FxHashMap::default(),
             private: PrivateMemory::default(),
             unwritten_shared: FxHashMap::default(),
             mixed_pointers: Vec::new(),
-            thread_index: Default::default(),
+            has_absent_source: false,
+            stops_at_overrun: purpose == Purpose::Fit,
             stack: vec![self.root.id],
             call: None,
             exited: Threads::default(),
@@ -187,6 +215,10 @@ impl<'f, 'r, 'a> Frame<'f, 'r, 'a> {
         frame
     }
 
+    fn may_meet_unwritten(&self) -> bool {
+        self.program.may_meet_unwritten || self.run.has_absent_source
+    }
+
     fn site(&self) -> Site {
         Site { function: self.program.function.id, instr: self.instr }
     }
@@ -204,7 +236,7 @@ impl<'f, 'r, 'a> Frame<'f, 'r, 'a> {
     fn step(&mut self, id: InstrId) {
         let instr = &self.body.instrs[id];
         let action = self.program.action(instr);
-        if !(self.program.computes(id) || action.has_effect() || self.program.may_meet_unwritten) {
+        if !(self.program.computes(id) || action.has_effect() || self.may_meet_unwritten()) {
             return;
         }
         self.instr = id;
@@ -226,7 +258,7 @@ impl<'f, 'r, 'a> Frame<'f, 'r, 'a> {
             Action::Handshake => self.record(EventKind::Handshake),
             _ => {}
         }
-        if self.program.may_meet_unwritten {
+        if self.may_meet_unwritten() {
             self.pass_on_unwritten(action);
         }
         if self.program.computes(self.instr) {

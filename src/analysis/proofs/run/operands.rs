@@ -8,7 +8,7 @@ use super::{Frame, Run};
 use crate::analysis::proofs::inputs::{Input, InputSet, Scalar, float_bits, mix};
 use crate::analysis::proofs::lanes::Lanes;
 use crate::analysis::proofs::schedule::Stop;
-use crate::analysis::proofs::threads::Threads;
+use crate::analysis::proofs::threads::{Block, Threads};
 use crate::analysis::proofs::value::{Basis, Form, Mark, Pointer, Value};
 use crate::analysis::values::WARP_SIZE;
 use crate::isa::{Axis, SpecialRegister, Type};
@@ -22,6 +22,12 @@ pub(super) fn address_of(variable: VarId) -> u64 {
 pub(super) fn pointer_to(variable: VarId, form: Form) -> Value {
     let lanes = Lanes::same(address_of(variable));
     Value { lanes, basis: Mark::Address.into(), pointer: Pointer::Variable(variable, form) }
+}
+
+fn thread_index(block: Block) -> [Lanes; 3] {
+    let along =
+        |axis: usize| Lanes::from_fn(block.threads(), |thread| block.index(thread)[axis].into());
+    [0, 1, 2].map(|axis| if block.0[axis] == 1 { Lanes::same(0) } else { along(axis) })
 }
 
 impl Frame<'_, '_, '_> {
@@ -75,11 +81,15 @@ impl Frame<'_, '_, '_> {
         let by_thread = |value: &dyn Fn(usize) -> u32| {
             Value::new(Lanes::from_fn(threads, |thread| value(thread).into()), Mark::Thread.into())
         };
+        self.run.runner.has_read_thread_index |= matches!(register, Tid | Laneid);
         let lane_bit = |thread| 1u32 << (thread % WARP_SIZE);
         match (register, axis.map(|axis| axis as usize).filter(|&axis| axis < 3)) {
-            (Tid, Some(axis)) => (self.run.thread_index[axis])
-                .get_or_insert_with(|| by_thread(&|thread| block.index(thread)[axis]))
-                .clone(),
+            (Tid, Some(axis)) => {
+                let known = &mut self.run.runner.thread_index;
+                known.take_if(|(of, _)| *of != block);
+                let (_, index) = known.get_or_insert_with(|| (block, thread_index(block)));
+                Value::new(index[axis].clone(), Mark::Thread.into())
+            }
             (Ntid, Some(axis)) => Value::constant(block.0[axis].into()),
             (Ctaid, Some(axis)) => self.input(Input::BLOCK_INDEX[axis], Type::U32),
             (Nctaid, Some(_)) => self.input(Input::GRID_SIZE, Type::U32),
@@ -148,12 +158,10 @@ impl Frame<'_, '_, '_> {
 
 impl Run<'_, '_> {
     pub(super) fn map(&mut self, lanes: &Lanes, function: impl Fn(u64) -> u64) -> Lanes {
-        if let Some(number) = lanes.uniform() {
-            return Lanes::same(function(number));
+        if lanes.varies() {
+            self.charge_vector();
         }
-        self.charge_vector();
-        let values = lanes.spread(self.threads, &mut self.buffers[0]);
-        Lanes::from_values(values.iter().map(|&value| function(value)).collect())
+        lanes.map(function)
     }
 
     /// Computes each thread's result from its own operands, of which there are four at most.
@@ -181,7 +189,7 @@ impl Run<'_, '_> {
         condition: Basis,
     ) -> Value {
         let mut basis = first.basis | second.basis;
-        let lanes = if first.lanes.is_identical(&second.lanes) {
+        let lanes = if first.lanes.identity() == second.lanes.identity() {
             first.lanes
         } else {
             self.charge_vector();

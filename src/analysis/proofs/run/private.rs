@@ -26,6 +26,8 @@ pub(super) struct PrivateMemory {
     variables: FxHashMap<VarId, Contents>,
     /// Counts the times that something unknown may have written any local variable.
     generation: u32,
+    /// Counts the stores that gave a local variable a defined value.
+    pub local_writes: u32,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -83,11 +85,15 @@ impl Frame<'_, '_, '_> {
         if lanes.varies() {
             self.run.runner.work += self.run.threads as u64 / 4;
         }
+        // Adding to a counter that was never cleared does not define it.
+        let defines = content.unwritten.as_ref().is_none_or(|it| it.threads != *active);
+        let is_local = self.run.module.variables[variable].space == Space::Local;
+        self.run.private.local_writes += u32::from(defines && is_local);
         let contents = self.contents(variable);
-        contents.is_scattered |= !basis.is_fixed();
+        contents.is_scattered |= defines && !basis.is_fixed();
         if lanes.varies() || !basis.is_fixed() {
             contents.cells.clear();
-            if !contents.is_scattered {
+            if defines && !contents.is_scattered {
                 for thread in active.iter() {
                     let words = words(start(thread), bytes);
                     words.for_each(|word| contents.written.entry(word).or_default().insert(thread));
@@ -97,7 +103,7 @@ impl Frame<'_, '_, '_> {
         }
 
         let start = start(0);
-        for word in words(start, bytes) {
+        for word in words(start, bytes).filter(|_| defines && is_local) {
             let writers = contents.written.entry(word).or_default();
             *writers = *writers | *active;
         }

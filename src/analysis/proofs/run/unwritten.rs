@@ -37,7 +37,7 @@ impl Frame<'_, '_, '_> {
     }
 
     /// The active threads in which `operand` is unwritten.
-    fn unwritten(&self, operand: &Operand) -> Option<Rc<Unwritten>> {
+    pub(super) fn unwritten(&self, operand: &Operand) -> Option<Rc<Unwritten>> {
         let held = self.registers[operand.register()?.index()].unwritten.as_ref()?;
         let mut found = held.among(*self.active)?;
         if found.read.is_none() {
@@ -63,7 +63,7 @@ impl Frame<'_, '_, '_> {
     }
 
     pub(super) fn observe(&mut self, operand: &Operand, effect: Effect) {
-        if self.program.may_meet_unwritten {
+        if self.may_meet_unwritten() {
             self.observe_together(&[operand], effect);
         }
     }
@@ -88,6 +88,9 @@ impl Frame<'_, '_, '_> {
 
     pub(super) fn pass_on_unwritten(&mut self, action: Action) {
         let (body, instr) = (self.body, &self.body.instrs[self.instr]);
+        if self.program.function.operation(self.instr).opcode == Opcode::Shfl {
+            return self.shuffle_unwritten();
+        }
         let mut is_involved = false;
         let mut note = |reg: RegId| is_involved |= self.registers[reg.index()].unwritten.is_some();
         body.for_each_read(instr, &mut note);

@@ -1,17 +1,19 @@
 //! Barriers, and the instructions by which lanes exchange values.
 
+use std::rc::Rc;
+
 use super::Frame;
 use super::compute::basis_of;
 use crate::analysis::proofs::action::Action;
 use crate::analysis::proofs::lanes::Lanes;
 use crate::analysis::proofs::threads::Threads;
-use crate::analysis::proofs::trace::{Barrier, EventKind};
+use crate::analysis::proofs::trace::{Barrier, EventKind, Storage, Unwritten};
 use crate::analysis::proofs::value::{Mark, Value};
 use crate::analysis::values::WARP_SIZE;
 use crate::isa::{Modifier, Opcode, Operation};
 use crate::sema::Operand;
 
-impl Frame<'_, '_, '_> {
+impl<'a> Frame<'_, '_, 'a> {
     pub(super) fn barrier(&mut self, barrier: Barrier) {
         let function = &self.program.function;
         // A reduction has a result and a predicate besides the barrier's number.
@@ -24,6 +26,10 @@ impl Frame<'_, '_, '_> {
     pub(super) fn meet_in_warp(&mut self) {
         if let Some(mask) = self.program.function.operands(self.instr).last() {
             let members = self.read(mask);
+            let is_partial = self.active.warps().any(|(_, lanes)| lanes != u32::MAX)
+                || members.lanes.uniform().is_none_or(|mask| mask as u32 != u32::MAX);
+            self.run.has_absent_source |=
+                is_partial && self.program.function.operation(self.instr).opcode == Opcode::Shfl;
             self.record(EventKind::WarpSync { members });
         }
     }
@@ -35,9 +41,11 @@ impl Frame<'_, '_, '_> {
         values: &[Value],
     ) {
         // Which lanes take part is an input too, if a branch on one led here.
-        let basis = basis_of(values) | self.control.basis().of_choice();
+        let basis = basis_of(values) | self.control.basis().of_choice() | Mark::Voted;
         let result = match (operation.opcode, values) {
-            (Opcode::Shfl, [_, _, _, ..]) => return self.shuffle(operation, destination, values),
+            (Opcode::Shfl, [value, selector, bounds, ..]) => {
+                return self.shuffle(destination, [value, selector, bounds]);
+            }
             (Opcode::Activemask, _) => Value::new(self.by_warp(|_, active| active.into()), basis),
             (Opcode::Vote, [vote, ..]) => {
                 let yes = self.voters(vote);
@@ -75,32 +83,96 @@ impl Frame<'_, '_, '_> {
         })
     }
 
-    fn shuffle(&mut self, operation: &Operation, destination: &Operand, values: &[Value]) {
+    /// For each thread, the one that it reads, unless that lies outside its segment.
+    fn sources<'v>(
+        &self,
+        selector: &'v Lanes,
+        bounds: &'v Lanes,
+    ) -> impl Fn(usize) -> Option<usize> + use<'v> {
+        let operation = self.program.function.operation(self.instr);
         let mode = [Modifier::Up, Modifier::Down, Modifier::Bfly]
             .into_iter()
             .find(|&mode| operation.has(mode));
-        let threads = self.run.threads;
-        let source = |thread: usize| {
-            let [selector, bounds] = [1, 2].map(|at| values[at].lanes.get(thread) as usize);
-            let lane = source_lane(mode, thread % WARP_SIZE, selector, bounds)?;
-            Some(thread / WARP_SIZE * WARP_SIZE + lane).filter(|&source| source < threads)
-        };
-        let (result, in_range) = match destination.children().map(|pair| &self.body[pair]) {
-            Some([result, in_range]) => (result, Some(in_range)),
-            _ => (destination, None),
-        };
-        let basis = basis_of(&values[..3]);
+        move |thread| {
+            let [selector, bounds] = [selector, bounds].map(|lanes| lanes.get(thread) as usize);
+            Some(
+                thread / WARP_SIZE * WARP_SIZE
+                    + source_lane(mode, thread % WARP_SIZE, selector, bounds)?,
+            )
+        }
+    }
+
+    fn shuffle(&mut self, destination: &Operand, [value, selector, bounds]: [&Value; 3]) {
+        let (source, threads) = (self.sources(&selector.lanes, &bounds.lanes), self.run.threads);
+        let (result, in_range) = self.shuffle_results(destination);
+        let route = selector.basis | bounds.basis;
         if let Some(in_range) =
             in_range.filter(|it| it.register().is_some_and(|reg| self.program.needs(reg)))
         {
             let lanes = self.by_warp(|thread, _| source(thread).is_some().into());
-            self.write(in_range, Value::new(lanes, basis_of(&values[1..3]) | Mark::Thread));
+            self.write(in_range, Value::new(lanes, route | Mark::Thread));
         }
-        let lanes = match values[0].lanes.varies() {
-            true => self.by_warp(|thread, _| values[0].lanes.get(source(thread).unwrap_or(thread))),
-            false => values[0].lanes.clone(),
+        let read = |thread, _| {
+            value.lanes.get(source(thread).filter(|&it| it < threads).unwrap_or(thread))
         };
-        self.write(result, Value::new(lanes, basis));
+        let lanes = if value.lanes.varies() { self.by_warp(read) } else { value.lanes.clone() };
+        self.write(result, Value::new(lanes, value.basis | route));
+    }
+
+    fn shuffle_results<'o>(&self, destination: &'o Operand) -> (&'o Operand, Option<&'o Operand>)
+    where
+        'a: 'o,
+    {
+        match destination.children().map(|pair| &self.body[pair]) {
+            Some([result, in_range]) => (result, Some(in_range)),
+            _ => (destination, None),
+        }
+    }
+
+    /// A shuffle passes on what its source lane holds, and a lane that is not there holds nothing.
+    pub(super) fn shuffle_unwritten(&mut self) {
+        let body = self.body;
+        let [destination, value, selector, bounds, rest @ ..] =
+            &body[body.instrs[self.instr].operands]
+        else {
+            return;
+        };
+        let (result, in_range) = self.shuffle_results(destination);
+        let [selector, bounds] = [selector, bounds].map(|operand| self.read(operand));
+        let members = rest.first().map(|mask| self.read(mask));
+        let source = self.sources(&selector.lanes, &bounds.lanes);
+        let reading = |test: &dyn Fn(usize, usize) -> bool| {
+            self.active.filter(|t| test(t, source(t).unwrap_or(t)))
+        };
+        let is_known = (selector.basis | bounds.basis).is_fixed();
+
+        let passed = self.unwritten(value).filter(|_| is_known).map(|held| Unwritten {
+            threads: reading(&|_, from| held.threads.contains(from)),
+            ..*held
+        });
+        // If an input decides who is there, the caller may well see to it that whole warps are.
+        let is_judged = is_known && self.run.has_absent_source && self.control.basis().is_fixed();
+        let absent = members.filter(|mask| is_judged && mask.basis.is_fixed()).map(|mask| {
+            let is_named = |thread, from| mask.lanes.get(thread) >> (from % WARP_SIZE) & 1 == 1;
+
+            let threads =
+                reading(&|thread, from| !is_named(thread, from) || !self.active.contains(from));
+            Unwritten {
+                threads,
+                storage: Storage::AbsentLane,
+                read: Some((self.site(), self.run.trace.events.len())),
+            }
+        });
+        if passed.is_some() || absent.is_some() {
+            self.run.runner.work += self.run.threads as u64 / 8;
+        }
+        let unwritten = passed.into_iter().chain(absent).find(|it| !it.threads.is_empty());
+        if let Some(reg) = result.register() {
+            self.set_unwritten(reg, unwritten.map(Rc::new));
+        }
+        if let Some(reg) = in_range.and_then(Operand::register) {
+            self.set_unwritten(reg, None);
+        }
     }
 }
 

@@ -7,10 +7,14 @@
 mod shadow;
 mod sweep;
 
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::{FxHashSet, FxHasher};
+
 use self::shadow::Shadow;
 use super::{Context, Found};
-use crate::analysis::proofs::inputs::InputSet;
-use crate::analysis::proofs::trace::{Access, AccessKind, Event, EventKind};
+use crate::analysis::proofs::inputs::{InputSet, Style};
+use crate::analysis::proofs::trace::{Access, AccessKind, Event, EventKind, Site};
 use crate::analysis::proofs::value::{Mark, Pointer};
 use crate::isa::Space;
 use crate::sema::VarId;
@@ -25,7 +29,13 @@ struct Member<'t> {
     warp_epoch: u32,
     /// All threads read one element, and an input picks it.
     is_picked_by_input: bool,
+    /// The barrier before it.
+    phase: Option<Site>,
 }
+
+/// Fingerprints of the groups in which no two threads met. Loops and later runs repeat them.
+#[derive(Default)]
+pub struct CleanGroups(FxHashSet<u64>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Group {
@@ -34,16 +44,23 @@ struct Group {
     shifted_by: InputSet,
 }
 
-pub(super) fn check(context: &Context, found: &mut Found) {
+pub(super) fn check(context: &Context, clean: &mut CleanGroups, found: &mut Found) {
     let (mut phase, mut shadow) = (Vec::new(), Shadow::default());
-    let mut warp_epoch = 0;
+    let (mut warp_epoch, mut last_barrier) = (0, None);
     // While threads wait for each other on different sides of a branch, the trace's order says nothing.
     let (mut is_block_tangled, mut is_warp_tangled) = (false, false);
     let mut finish = |phase: &mut Vec<Member>, is_tangled: bool| {
         if !is_tangled && phase.iter().any(|member| member.access.kind != AccessKind::Load) {
             phase.sort_by_key(|member| member.group);
             for group in phase.chunk_by(|a, b| a.group == b.group) {
-                sweep::check_group(context, group, &mut shadow, found);
+                let is_written = group.iter().any(|member| member.access.kind != AccessKind::Load);
+                if is_written
+                    && let print = fingerprint(group)
+                    && !clean.0.contains(&print)
+                    && sweep::is_clean(context, group, &mut shadow, found)
+                {
+                    clean.0.insert(print);
+                }
             }
         }
         phase.clear();
@@ -52,7 +69,11 @@ pub(super) fn check(context: &Context, found: &mut Found) {
         match &event.kind {
             EventKind::Access(access) => {
                 warp_epoch += u32::from(is_warp_tangled);
-                phase.extend(member(context, event, access, warp_epoch));
+                phase.extend(member(context, event, access).map(|it| Member {
+                    warp_epoch,
+                    phase: last_barrier,
+                    ..it
+                }));
             }
             EventKind::Barrier(barrier) => {
                 let is_partial = event.active.len() < context.block.threads()
@@ -60,6 +81,7 @@ pub(super) fn check(context: &Context, found: &mut Found) {
                 let is_tangled = is_partial || barrier.is_arrival;
                 finish(&mut phase, is_block_tangled);
                 (is_block_tangled, is_warp_tangled) = (is_tangled, false);
+                last_barrier = Some(event.site);
             }
             EventKind::WarpSync { members } => {
                 warp_epoch += 1;
@@ -76,6 +98,15 @@ pub(super) fn check(context: &Context, found: &mut Found) {
     finish(&mut phase, is_block_tangled);
 }
 
+fn fingerprint(group: &[Member]) -> u64 {
+    let mut hasher = FxHasher::default();
+    for Member { event, access, warp_epoch, .. } in group {
+        (event.site, access.address.identity(), warp_epoch - group[0].warp_epoch).hash(&mut hasher);
+        event.active.hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
 /// Whether a thread that is not at this event works after it.
 fn is_outlived(context: &Context, position: usize) -> bool {
     let active = &context.trace.events[position].active;
@@ -83,12 +114,7 @@ fn is_outlived(context: &Context, position: usize) -> bool {
         .any(|(thread, &last)| last > Some(position) && !active.contains(thread))
 }
 
-fn member<'t>(
-    context: &Context,
-    event: &'t Event,
-    access: &'t Access,
-    warp_epoch: u32,
-) -> Option<Member<'t>> {
+fn member<'t>(context: &Context, event: &'t Event, access: &'t Access) -> Option<Member<'t>> {
     let (basis, variable) = (access.basis, access.variable());
     let space = match access.pointer {
         Pointer::Variable(id, _) => context.module.variables[id].space,
@@ -101,8 +127,9 @@ fn member<'t>(
         Space::Global => context.is_block_known && access.kind == AccessKind::Store,
         _ => false,
     };
-    // Data that is added to a thread's own place may well keep inside that place.
-    let is_data_trusted = !is_global && !basis.has(Mark::Thread);
+    // Data that is added to a thread's own place may well keep inside it, unless all data are equal.
+    let is_data_trusted =
+        !is_global && (!basis.has(Mark::Thread) || context.sample.style == Style::Flat);
     if !is_covered
         || basis.has(Mark::Invented)
         || event.control.has(Mark::Invented)
@@ -122,7 +149,8 @@ fn member<'t>(
         event,
         access,
         group: Group { is_global, variable, shifted_by },
-        warp_epoch,
+        warp_epoch: 0,
         is_picked_by_input,
+        phase: None,
     })
 }

@@ -8,7 +8,7 @@ use super::shadow::{Shadow, Writer};
 use crate::analysis::proofs::checks::{Context, Found};
 use crate::analysis::proofs::fault::{Fault, FaultKind, Party, Race, RaceKind};
 use crate::analysis::proofs::trace::AccessKind::{self, Atomic, Load, Store};
-use crate::analysis::proofs::value::Basis;
+use crate::analysis::proofs::value::{Basis, Mark};
 use crate::analysis::values::WARP_SIZE;
 use crate::diagnostic::Severity;
 
@@ -28,6 +28,8 @@ struct Sweep<'s, 't> {
     /// The offsets that the writes may touch.
     written: (i64, i64),
     most_faults: usize,
+    /// Two threads met, whatever was then made of it.
+    has_met: bool,
 }
 
 /// A thread of one access meets the writer of a cell.
@@ -39,17 +41,26 @@ struct Conflict {
     other: Writer,
 }
 
-pub(super) fn check_group(
+/// Adds the races in a group, and says whether no two threads met at all.
+pub(super) fn is_clean(
     context: &Context,
     members: &[Member],
     shadow: &mut Shadow,
     found: &mut Found,
-) {
+) -> bool {
     let smallest = members.iter().map(|member| member.access.bytes).min().unwrap_or(1);
     let most_faults = found.faults.len() + MOST_FAULTS;
     let cell_bits = smallest.max(1).ilog2();
-    let mut sweep =
-        Sweep { context, members, shadow, found, cell_bits, written: (0, 0), most_faults };
+    let mut sweep = Sweep {
+        context,
+        members,
+        shadow,
+        found,
+        cell_bits,
+        written: (0, 0),
+        most_faults,
+        has_met: false,
+    };
     let positions = |kind| (0..members.len()).filter(move |&at| members[at].access.kind == kind);
 
     if let (Some(first), Some(last)) = (positions(Store).next(), positions(Store).next_back()) {
@@ -68,6 +79,7 @@ pub(super) fn check_group(
         };
         sweep.run(first..members.len(), Atomic, is_result);
     }
+    !sweep.has_met
 }
 
 impl Member<'_> {
@@ -118,6 +130,7 @@ impl Sweep<'_, '_> {
                 (false, true) => self.read(position),
                 (false, false) => None,
             };
+            self.has_met |= conflict.is_some();
             let fault = conflict.and_then(|conflict| self.judge(conflict));
             self.found.faults.extend(fault);
             if self.found.faults.len() >= self.most_faults {
@@ -128,15 +141,23 @@ impl Sweep<'_, '_> {
 
     fn write(&mut self, position: usize, is_checked: bool) -> Option<Conflict> {
         let member = &self.members[position];
-        let mut worst = None;
+        // The write that the first of several threads covered up, which the others conflict with too.
+        let (mut worst, mut covered) = (None, None);
         for thread in member.event.active.iter() {
             let own = Writer { access: position as u32, thread: thread as u16 };
             for cell in self.cells(member, thread) {
-                if let Some(other) = self.shadow.replace(cell, own)
-                    && other.thread != own.thread
-                    && is_checked
-                    && !is_unordered(worst)
-                {
+                let Some(last) = self.shadow.replace(cell, own) else { continue };
+                let is_own_access = last.access == own.access;
+                if !is_own_access {
+                    covered = Some((cell, last));
+                }
+                if last.thread == own.thread || !is_checked || is_unordered(worst) {
+                    continue;
+                }
+                let earlier = covered.filter(|&(at, writer)| {
+                    is_own_access && at == cell && writer.thread != own.thread
+                });
+                for other in std::iter::once(last).chain(earlier.map(|(_, writer)| writer)) {
                     let conflict = self.between_writes(own, other, cell << self.cell_bits);
                     worst = if is_unordered(conflict) { conflict } else { worst.or(conflict) };
                 }
@@ -202,11 +223,14 @@ impl Sweep<'_, '_> {
 
     fn between_writes(&mut self, own: Writer, other: Writer, offset: i64) -> Option<Conflict> {
         let conflict = self.conflict(own, other, offset)?;
-        if !self.write_the_same(own, other)? {
+        self.has_met = true;
+        let (member, thread) = (&self.members[own.access as usize], usize::from(own.thread));
+        // Two threads that add one to a bin store the same, and one count is lost.
+        let is_bin = own.access == other.access && member.access.basis.inputs.has_data();
+        if is_bin && self.is_update(member) || !self.write_the_same(own, other)? {
             return Some(conflict);
         }
         // Storing one flag or total from many threads is an idiom. Whole rows of results are not.
-        let (member, thread) = (&self.members[own.access as usize], usize::from(own.thread));
         let is_row = || {
             member.event.active.contains(thread ^ 1)
                 && member.offset(thread ^ 1) != member.offset(thread)
@@ -245,7 +269,14 @@ impl Sweep<'_, '_> {
         if both_have_data(|it| it.access.basis) && !is_update && !is_sum_read_early {
             return None;
         }
-        let is_suspicion = both_have_data(|it| it.event.control) && !is_update;
+        // Under `tid < n`, code for a block of unknown size may be meant for one warp.
+        let may_be_one_warp = !self.context.is_block_known
+            && [own, other].iter().any(|it| it.event.control.has(Mark::Limit));
+        let is_lock_step_guessed =
+            conflict.kind == RaceKind::LockStep && !self.context.is_block_known;
+        let is_suspicion = both_have_data(|it| it.event.control) && !is_update
+            || may_be_one_warp
+            || is_lock_step_guessed;
         let (first, second) = match conflict.other.access <= conflict.own.access {
             true => (conflict.other, conflict.own),
             false => (conflict.own, conflict.other),
@@ -258,6 +289,7 @@ impl Sweep<'_, '_> {
             offset: conflict.offset,
             first: earlier.party(first.thread),
             second: later.party(second.thread),
+            phase: own.phase,
         };
         let basis = Basis::from((own.access.basis | other.access.basis).inputs.only_data());
         let fault =
@@ -295,11 +327,17 @@ impl Sweep<'_, '_> {
     fn is_update(&self, member: &Member) -> bool {
         let is_twin = |other: &&Member| {
             other.event.active == member.event.active
-                && other.access.address.is_identical(&member.access.address)
+                && other.access.address.identity() == member.access.address.identity()
         };
-        let mut twins =
-            self.members.iter().filter(is_twin).take(MOST_NEIGHBOURS).map(|it| it.access.kind);
-        twins.any(|kind| kind == Load) && twins.any(|kind| kind == Store)
+        let position =
+            self.members.partition_point(|it| std::ptr::from_ref(it.event) < member.event);
+        let nearby = self.members[position.saturating_sub(MOST_NEIGHBOURS / 2)..]
+            .iter()
+            .take(MOST_NEIGHBOURS);
+        let mut twins = nearby.filter(is_twin).map(|it| it.access.kind);
+        !member.access.is_volatile
+            && twins.any(|kind| kind == Load)
+            && twins.any(|kind| kind == Store)
     }
 }
 
