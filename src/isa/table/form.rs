@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::isa::{Gate, Space, Type};
 
 /// The words that ptxas lets an instruction repeat.
-const REPEATABLE: &[&str] = &["sat", "uni"];
+const REPEATABLE: &[&str] = &["sat", "satfinite", "sync", "uni"];
 
 #[derive(Debug)]
 pub struct Form {

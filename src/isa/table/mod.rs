@@ -39,9 +39,9 @@
 //! | `=d \| p?:pred` | A pair of results |
 //! | `t:label`, `t:targets`, `...` | A label; a `.branchtargets` list; whatever `call` is given |
 //!
-//! A length is worked out from left to right with `*` and `/`. In it, `m`, `n` and `k` come from the
-//! shape word, and a slot stands for its word's number: the one given, a type's bits, or the digits
-//! of a word such as `.x4`.
+//! A length is worked out from left to right with `*`, `/` and `-`. In it, `m`, `n` and `k` come from
+//! the shape word, and a slot stands for its word's number: the one given, a type's bits, or the
+//! digits of a word such as `.x4`.
 //!
 //! | Attribute | Means |
 //! |-|-|
@@ -51,7 +51,6 @@
 //! | `sink` | It may be `_` |
 //! | `loose` | Braces around a single value may be added or left out |
 //! | `mixed` | The elements of a vector need only have the right size |
-//! | `fragment` | Part of a matrix: `.f16` comes in pairs, and the elements' kind is held strictly |
 //! | `special`, `symbol` | It may be a special register; a variable, for its address |
 //! | `minus`, `unified` | It may be negated; it may carry `.unified` |
 //! | `part`, `halves`, `bytes` | It may carry a selector of scalar, two-way or four-way video |

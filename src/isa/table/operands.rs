@@ -143,11 +143,13 @@ impl Fit<'_> {
     }
 
     fn evaluate(&self, expression: &str) -> Option<u32> {
-        let operators = expression.matches(['*', '/']);
-        let mut factors = expression.split(['*', '/']).map(|factor| self.factor(factor));
+        let operators = expression.matches(['*', '/', '-']);
+        let mut factors = expression.split(['*', '/', '-']).map(|factor| self.factor(factor));
         let first = factors.next()??;
-        operators.zip(factors).try_fold(first, |total, (operator, factor)| {
-            Some(if operator == "*" { total * factor? } else { total / factor? })
+        operators.zip(factors).try_fold(first, |total, (operator, factor)| match operator {
+            "*" => total.checked_mul(factor?),
+            "/" => total.checked_div(factor?),
+            _ => total.checked_sub(factor?),
         })
     }
 
@@ -199,10 +201,6 @@ fn apply(attribute: &str, value: &mut Value) {
         "sink" => value.sink = true,
         "loose" => value.loose = true,
         "mixed" => value.mixed = true,
-        "fragment" => {
-            (value.fragment, value.is_fixed) = (true, true);
-            value.ty = if value.ty == Type::F16 { Type::F16x2 } else { value.ty };
-        }
         "special" => value.special = true,
         "symbol" => value.symbol = true,
         "minus" => value.minus = true,

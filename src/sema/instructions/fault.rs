@@ -263,7 +263,7 @@ impl Statement<'_> {
         }
     }
 
-    fn with_declaration(&self, error: Diagnostic, operand: Operand) -> Diagnostic {
+    pub(super) fn with_declaration(&self, error: Diagnostic, operand: Operand) -> Diagnostic {
         let operand = self.named(operand);
         match (operand.register(), operand.symbol()) {
             (Some(reg), _) => {

@@ -38,9 +38,6 @@ impl Statement<'_> {
             outcome.map_err(|problem| Fault { parameter, operand, span, problem })?;
         }
         self.needs_a_result(vector).map_err(whole)?;
-        if value.fragment && first.is_none() && !takes_constant_fragment(value.ty, elements) {
-            return Err(whole(Problem::NotRegister));
-        }
         if value.mixed || self.has_one_kind(elements) { Ok(()) } else { Err(whole(Problem::Mixed)) }
     }
 
@@ -77,14 +74,11 @@ impl Statement<'_> {
         }
         let fits = match (self.element_type(element), element) {
             (Some(ty), _) => {
-                let is_integer_for_float =
-                    ty.is_integral() && value.ty.is_float() && !value.fragment;
+                let is_integer_for_float = ty.is_integral() && value.ty.is_float();
                 value.takes_size(ty.bits())
                     && (any_kind || is_integer_for_float || value.takes_kind_of(ty))
             }
-            (None, Operand::Int(_)) => {
-                any_kind || value.ty.is_integral() || value.fragment && value.ty == Type::F64
-            }
+            (None, Operand::Int(_)) => any_kind || value.ty.is_integral(),
             (None, _) => any_kind || value.ty.is_float() || value.ty.is_untyped(),
         };
         require(fits, Problem::Type)
@@ -103,12 +97,4 @@ impl Statement<'_> {
             _ => true,
         })
     }
-}
-
-/// Whether a matrix fragment may hold no register at all.
-fn takes_constant_fragment(ty: Type, elements: &[Operand]) -> bool {
-    let has_integer = elements.iter().any(|element| matches!(element, Operand::Int(_)));
-    elements.contains(&Operand::Invalid)
-        || ty == Type::F64
-        || matches!(ty, Type::F32 | Type::B32) && !has_integer
 }

@@ -1,3 +1,4 @@
 //! Instructions against the form table.
 
+mod modern;
 mod table;

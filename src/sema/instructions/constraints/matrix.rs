@@ -1,5 +1,99 @@
-//! Constraints of the matrix and asynchronous instructions.
+//! Constraints of the matrix instructions.
 
-use super::Constraint;
+use super::super::rules::{INVALID_OPERAND, OPERAND_TYPE};
+use super::{Constraint, Findings, Gates, Outcome, Statement};
+use crate::isa::{Opcode, Type};
+use crate::sema::{Operand, Operands};
+use crate::span::Span;
 
-pub(super) const CONSTRAINTS: &[(&str, Constraint)] = &[];
+pub(super) const CONSTRAINTS: &[(&str, Constraint)] =
+    &[("fragments", fragments), ("scale-selectors", scale_selectors)];
+
+/// The table gives a fragment's size. Its registers must also be able to hold its matrix's type.
+fn fragments(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    let operation = statement.operation();
+    let types = match operation.types[..] {
+        // `wmma` can leave the multiplicands' `.f16` out.
+        [] => [Type::F16; 4],
+        [d, c] => [d, Type::F16, Type::F16, c],
+        [only] => [only; 4],
+        [d, a, b] => [d, a, b, d],
+        [d, a, b, c, ..] => [d, a, b, c],
+    };
+    for (position, (operand, ty)) in statement.operands().iter().zip(types).enumerate() {
+        if let Operand::Vector(elements) = *operand {
+            fragment(statement, elements, ty, statement.operand_span(position))?;
+        }
+    }
+    Ok(())
+}
+
+/// As in any vector, one untyped register makes the whole fragment untyped.
+fn fragment(statement: &Statement, elements: Operands, ty: Type, span: Span) -> Outcome {
+    let (body, opcode) = (statement.body, statement.operation().opcode);
+    if body[elements].iter().all(|element| is_unfit_constant(*element, ty)) {
+        let message = format!("these constants cannot stand for a `{ty}` matrix");
+        return Err(OPERAND_TYPE.at(span, message).help("move them to registers first").into());
+    }
+    let (holds, advice): (fn(Type) -> bool, _) = match ty {
+        Type::F16 => (|held| held == Type::F16x2, "`.f16x2` or `.b32`"),
+        Type::F32 => (|held| held == Type::F32, "`.f32` or `.b32`"),
+        Type::Bf16 | Type::Tf32 if opcode == Opcode::Wgmma => {
+            (|held| held == Type::F16x2, "`.b32`")
+        }
+        Type::Bf16 | Type::Tf32 => (Type::is_untyped, "`.b32`"),
+        Type::S8 | Type::U8 | Type::S4 | Type::U4 | Type::B1 if opcode == Opcode::Wmma => {
+            (Type::is_integral, "`.b32`")
+        }
+        _ => return Ok(()),
+    };
+    let register_type = |element: &Operand| element.register().map(|reg| body.registers[reg].ty);
+    if body[elements].iter().filter_map(register_type).any(Type::is_untyped) {
+        return Ok(());
+    }
+    let is_misfit = |element: &Operand| register_type(element).is_some_and(|held| !holds(held));
+    let Some(index) = body[elements].iter().position(is_misfit) else { return Ok(()) };
+    let span = body.spans(elements)[index];
+    let message = format!("`{}` cannot hold part of a `{ty}` matrix", statement.quote(span));
+    let error = OPERAND_TYPE.at(span, message).help(format!("declare it as {advice}"));
+    Err(statement.with_declaration(error, body[elements][index]).into())
+}
+
+/// Whether ptxas refuses a fragment that holds nothing but constants such as this.
+fn is_unfit_constant(element: Operand, ty: Type) -> bool {
+    match element {
+        Operand::Int(_) => !matches!(ty, Type::S32 | Type::F64 | Type::S4 | Type::U4),
+        Operand::F32(_) | Operand::F64(_) => matches!(ty, Type::F16 | Type::Bf16 | Type::Tf32),
+        _ => false,
+    }
+}
+
+/// Each `{byte, thread}` pair says where the scale factors of one multiplicand start.
+fn scale_selectors(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    let &[.., Operand::Vector(of_a), _, Operand::Vector(of_b)] = statement.operands() else {
+        return Ok(());
+    };
+    let spelling = &statement.operation().text;
+    let bytes: (&[i64], _) = if spelling.contains(".scale_vec::4X") {
+        (&[0], "0")
+    } else if spelling.contains(".kind::mxf4") {
+        (&[0, 2], "0 or 2")
+    } else {
+        (&[0, 1, 2, 3], "from 0 to 3")
+    };
+    let check =
+        |selector: Operands, index: usize, name, (valid, text): (&[i64], &str)| -> Outcome {
+            match statement.body[selector][index] {
+                Operand::Int(number) if !valid.contains(&number) => {
+                    let message =
+                        format!("the {name} selector must be {text} here, but is {number}");
+                    Err(INVALID_OPERAND.at(statement.body.spans(selector)[index], message).into())
+                }
+                _ => Ok(()),
+            }
+        };
+    check(of_a, 0, "byte", bytes)?;
+    check(of_a, 1, "thread", (&[0, 1], "0 or 1"))?;
+    check(of_b, 0, "byte", bytes)?;
+    check(of_b, 1, "thread", (&[0, 1, 2, 3], "from 0 to 3"))
+}

@@ -1,7 +1,9 @@
 //! The constraints that the table's notation cannot state, by the names in its `check` clauses.
 
+mod asynchronous;
 mod general;
 mod matrix;
+mod pointers;
 
 use super::statement::Statement;
 use crate::diagnostic::Diagnostic;
@@ -14,6 +16,12 @@ pub(super) type Constraint = fn(&Statement, &mut Gates, &mut Findings) -> Outcom
 type Outcome = Result<(), Box<Diagnostic>>;
 
 pub(super) fn find(name: &str) -> Constraint {
-    let mut all = general::CONSTRAINTS.iter().chain(matrix::CONSTRAINTS);
+    let lists = [
+        general::CONSTRAINTS,
+        asynchronous::CONSTRAINTS,
+        matrix::CONSTRAINTS,
+        pointers::CONSTRAINTS,
+    ];
+    let mut all = lists.into_iter().flatten();
     all.find(|(known, _)| *known == name).unwrap_or_else(|| panic!("no constraint `{name}`")).1
 }

@@ -1,0 +1,65 @@
+//! Addresses that the matrix and asynchronous instructions refuse, though `ld` would take them.
+
+use super::super::rules::INVALID_ADDRESS;
+use super::{Constraint, Findings, Gates, Outcome, Statement};
+use crate::isa::{Space, Type};
+use crate::sema::{Base, Operand};
+
+pub(super) const CONSTRAINTS: &[(&str, Constraint)] = &[
+    ("address-size", address_size),
+    ("barrier-address", barrier_address),
+    ("bulk-address-size", bulk_address_size),
+    ("untyped-addresses", untyped_addresses),
+];
+
+fn address_size(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    base_registers(statement, "a register of 32 or 64 bits", |_, ty| ty.bits() >= 32)
+}
+
+/// From sm_120 on, ptxas turns a copy to a cluster into other instructions, which ask for more.
+fn bulk_address_size(statement: &Statement, gates: &mut Gates, findings: &mut Findings) -> Outcome {
+    const BARRIER: usize = 3;
+    if statement.module.header.target.sm >= 120 {
+        return address_size(statement, gates, findings);
+    }
+    let fits = |position, ty: Type| position != BARRIER || ty.bits() != 16;
+    base_registers(statement, "a register of 32 or 64 bits", fits)
+}
+
+fn untyped_addresses(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    base_registers(statement, "a `.b32` register", |_, ty| ty == Type::B32)
+}
+
+/// Holds the register of each address, with the operand's position, against `fits`.
+fn base_registers(
+    statement: &Statement,
+    wanted: &str,
+    fits: impl Fn(usize, Type) -> bool,
+) -> Outcome {
+    for (position, &operand) in statement.operands().iter().enumerate() {
+        let Operand::Address { base: Base::Reg(reg), .. } = operand else { continue };
+        let (ty, span) = (statement.body.registers[reg].ty, statement.operand_span(position));
+        if !fits(position, ty) {
+            let message = format!("this address needs {wanted}, but has a `{ty}`");
+            return Err(statement
+                .with_declaration(INVALID_ADDRESS.at(span, message), operand)
+                .into());
+        }
+    }
+    Ok(())
+}
+
+/// Even by a generic address, a barrier is in shared memory.
+fn barrier_address(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    for (position, &operand) in statement.operands().iter().enumerate() {
+        if let Operand::Address { base: Base::Variable(variable), .. } = operand
+            && let space = statement.module.variables[variable].space
+            && space != Space::Shared
+        {
+            let message = format!("a barrier must be in `.shared`, but this one is in `{space}`");
+            let error = INVALID_ADDRESS.at(statement.operand_span(position), message);
+            return Err(statement.with_declaration(error, operand).into());
+        }
+    }
+    Ok(())
+}
