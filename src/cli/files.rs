@@ -84,7 +84,10 @@ impl Discovery {
         while let Some(entry) = entries.next() {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => {
-                    if skips(entry.path()) || !is_new(entry.path()) {
+                    if skips(entry.path()) {
+                        entries.skip_current_dir();
+                    } else if !is_new(entry.path()) {
+                        self.problems.extend(link_loop(entry.path()));
                         entries.skip_current_dir();
                     }
                 }
@@ -115,13 +118,17 @@ impl Discovery {
     }
 }
 
+/// For a folder that is met again: a second way to it is harmless, but one from inside it is a fault.
+fn link_loop(link: &Path) -> Option<Error> {
+    let (target, folder) = (link.canonicalize().ok()?, link.parent()?.canonicalize().ok()?);
+    folder.starts_with(target).then(|| {
+        Error::new(format!("cannot follow {}: a symbolic link loop", link.display()))
+            .help("remove the link, or add it to `exclude` in ptxlint.toml")
+    })
+}
+
 fn walk_problem(error: &walkdir::Error, folder: &Path) -> Option<Error> {
     let path = error.path().unwrap_or(folder);
-    if let Some(ancestor) = error.loop_ancestor() {
-        let (path, ancestor) = (path.display(), ancestor.display());
-        let message = format!("cannot follow {path}: a symbolic link loop back to {ancestor}");
-        return Some(Error::new(message));
-    }
     let cause = error.io_error()?;
     // Build folders are full of dangling links that have nothing to do with PTX.
     let is_stray = cause.kind() == io::ErrorKind::NotFound && !has_extension(path, "ptx");

@@ -156,7 +156,7 @@ fn write_table(out: &mut dyn Write, functions: &[Function]) -> Result<()> {
 /// What is said of a function beyond its row in the table, each line with a heading.
 pub(super) fn function_lines(function: &Function) -> Vec<(&'static str, String)> {
     let flow = &function.cfg;
-    let mut shape = count(flow.blocks as u64, "block");
+    let mut shape = count(flow.blocks as u64, "basic block");
     if flow.loops > 0 {
         shape += &format!(", {}", count(flow.loops as u64, "loop"));
     }

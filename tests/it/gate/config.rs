@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::project::{KERNELS, Project};
+use super::project::{KERNELS, Project, example_config};
 use crate::support::function;
 
 const SUM: &str = "_ZN4demo3sumILi8EEEvPfPKfi";
@@ -102,7 +102,6 @@ fn a_bad_key_or_value_is_shown_with_advice() {
 
 #[test]
 fn the_example_in_the_manual_is_valid() {
-    let manual = include_str!("../../../docs/configuration.md");
-    let example = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let example = example_config();
     configured(example).run("build").exits(1).prints("error[bank-conflict]");
 }

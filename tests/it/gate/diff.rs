@@ -32,7 +32,7 @@ fn a_new_spill_shows_between_saved_reports() {
     assert_eq!(change(&diff, "spill bytes")["new"], 16);
     assert_eq!(change(&diff, "registers")["is_estimate"], false);
     // Measured registers on one side only are not held against the other's estimate.
-    project.run("diff k.ptx new --fail-on-regression").exits(0);
+    project.run("diff k.ptx new --fail-on-regression=registers").exits(0);
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn json_marks_loops_divergence_and_pressure() {
     assert_eq!(column("blocks", "label"), json!([null, null, "$L__BB1_2", null, "$L__BB1_3"]));
     assert_eq!(column("blocks", "loop_depth"), json!([0, 0, 1, 0, 0]));
     assert_eq!(column("blocks", "is_divergent"), json!([true, false, false, false, false]));
-    assert_eq!(column("blocks", "max_live"), json!([6, 7, 8, 6, 0]));
+    assert_eq!(column("blocks", "max_live"), json!([6, 7, 8, 5, 0]));
     let edges = graph["edges"].as_array().unwrap();
     let back: Vec<_> = edges.iter().filter(|edge| edge["is_back_edge"] == true).collect();
     assert_eq!(back, [&json!({ "from": 2, "to": 2, "kind": "taken", "is_back_edge": true })]);

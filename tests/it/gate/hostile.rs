@@ -1,6 +1,6 @@
 //! Text from the input stays text, and no stored file can crash its reader.
 
-use super::project::{KERNELS, Project, Run, edited, with_strided_load};
+use super::project::{KERNELS, Project, Run, edited, example_config, with_strided_load};
 
 const PAYLOAD: &str = "<img src=x onerror=alert(1)>&amp;\u{1b}[2J\u{202e}`[a](b)|@team%0A::error::";
 
@@ -76,8 +76,7 @@ fn damaged(text: &str, random: &mut fastrand::Rng) -> Vec<u8> {
 #[test]
 fn damaged_stored_files_are_read_or_refused() {
     let rounds = std::env::var("PTXLINT_FUZZ_ROUNDS").map_or(30, |rounds| rounds.parse().unwrap());
-    let manual = include_str!("../../../docs/configuration.md");
-    let config = manual.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let config = example_config();
     let report = include_str!("../../../fixtures/gate/report-v1.json");
     let baseline = include_str!("../../../fixtures/gate/baseline-v1.json");
     let project = Project::with(&[("k.ptx", KERNELS)]);

@@ -43,9 +43,11 @@ fn the_status_tells_findings_from_bad_usage() {
 fn a_link_loop_is_named_and_the_rest_is_checked() {
     let project = Project::with(&[("d/k.ptx", KERNELS)]);
     std::os::unix::fs::symlink("nowhere", project.path("d/stale.so")).unwrap();
-    project.run("d").exits(0);
+    project.write("d/real/k.ptx", KERNELS);
+    std::os::unix::fs::symlink("real", project.path("d/second-way")).unwrap();
+    project.run("d").exits(0).prints("Checked 2 files");
     std::os::unix::fs::symlink(".", project.path("d/again")).unwrap();
-    project.run("d").exits(2).complains("d/again: a symbolic link loop").prints("Checked 1 file");
+    project.run("d").exits(2).complains("d/again: a symbolic link loop").prints("Checked 2 files");
 }
 
 #[test]

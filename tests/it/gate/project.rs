@@ -140,3 +140,9 @@ pub fn ptxas_log(registers: u32, spill: u32) -> String {
          ptxas info    : Used {registers} registers, 368 bytes cmem[0]\n"
     )
 }
+
+/// The `ptxlint.toml` that the manual shows.
+pub fn example_config() -> &'static str {
+    let manual = include_str!("../../../docs/configuration.md");
+    manual.split("```toml").nth(1).unwrap().split("```").next().unwrap()
+}

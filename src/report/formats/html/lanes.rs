@@ -123,7 +123,7 @@ impl Picture {
             Waste::Banks { ways } => (
                 self.shape.banks(),
                 format!("a {ways}-way bank conflict"),
-                "banks, from the lowest address's, with the number of different words in each",
+                "banks, with the number of different words in each; the lowest address is in the first",
             ),
         };
         write!(out, "<figure><figcaption>{}: {verdict}</figcaption>", self.title())?;

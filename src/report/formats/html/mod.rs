@@ -26,7 +26,7 @@ use crate::report::{Checked, Tally};
 use crate::settings::without_signature;
 use crate::wording::count;
 
-/// Should any input ever get through as markup, it can still load and send nothing.
+/// Should any input ever get through as markup, the page still loads nothing from outside.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const MOST_NAME_CHARACTERS: usize = 300;
 
