@@ -6,6 +6,7 @@ mod callers;
 mod frontiers;
 mod integer;
 mod lists;
+mod names;
 mod origins;
 mod shape;
 mod ssa;

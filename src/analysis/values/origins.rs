@@ -7,7 +7,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::{Def, Ssa, User, ValueId};
 use crate::analysis::FunctionAnalysis;
-use crate::isa::{Modifier, Opcode, Space};
+use crate::isa::{Modifier, Opcode, Space, Version};
 use crate::sema::{InstrId, Operand, Role, Symbol, VarId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -193,9 +193,11 @@ impl Origins {
             (Opcode::Ld, Some(Space::Param))
                 if function.function.is_kernel() && is_pointer_wide =>
             {
-                match source(1).variable().map(|id| &function.module.variables[id]) {
-                    Some(variable) if variable.role == Role::Plain => Origin::Unknown,
-                    variable => match variable.and_then(|variable| variable.pointee?.space) {
+                match source(1).variable() {
+                    Some(id) if !function.is_kernel_parameter(id) => Origin::Unknown,
+                    variable => match variable
+                        .and_then(|id| function.module.variables[id].pointee?.space)
+                    {
                         Some(space) => Origin::Pointer { space, is_generic: false, variable: None },
                         None => Origin::Parameter,
                     },
@@ -213,5 +215,15 @@ impl Origins {
             }
             _ => Origin::Number,
         }
+    }
+}
+
+impl FunctionAnalysis<'_> {
+    /// Before ISA 2.0, kernels also declared their parameters in the body, and calls used none.
+    pub(super) fn is_kernel_parameter(&self, id: VarId) -> bool {
+        let variable = &self.module.variables[id];
+        self.function.is_kernel()
+            && variable.space == Space::Param
+            && (variable.role != Role::Plain || self.module.header.version < Version(2, 0))
     }
 }

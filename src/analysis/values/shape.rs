@@ -6,8 +6,8 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::{FunctionAnalysis, ModuleAnalysis};
-use crate::isa::{Axis, SpecialRegister};
-use crate::sema::{Body, FuncId, Operand, Tuning};
+use crate::isa::{Axis, Opcode, SpecialRegister};
+use crate::sema::{Body, FuncId, Module, Operand, Tuning};
 
 pub const WARP_SIZE: usize = 32;
 
@@ -62,7 +62,7 @@ fn thread_count(dimensions: [u32; 3]) -> u32 {
     dimensions.into_iter().fold(1, u32::saturating_mul)
 }
 
-/// Rows are a warp wide where they can be: that is the kindest shape, so it raises no false alarm.
+/// Rows are a warp wide unless the code shows otherwise: that shape raises the fewest false alarms.
 fn guess(reads: Reads, tuning: &Tuning) -> [u32; 3] {
     let bound = tuning.reqntid.or(tuning.maxntid).map(|(dimensions, _)| dimensions);
     if let Some(dimensions @ [_, y, z]) = bound
@@ -74,6 +74,12 @@ fn guess(reads: Reads, tuning: &Tuning) -> [u32; 3] {
     let row = match (reads.y || reads.z, reads.x) {
         (false, _) => threads,
         (true, false) => 1,
+        (true, true)
+            if let Some(width) =
+                reads.tile_width.filter(|&width| width < threads.min(WARP_SIZE as u32)) =>
+        {
+            width
+        }
         (true, true) if threads > WARP_SIZE as u32 => WARP_SIZE as u32,
         (true, true) => threads.div_ceil(4),
     };
@@ -91,10 +97,12 @@ struct Reads {
     x: bool,
     y: bool,
     z: bool,
+    /// The largest `C` in `ctaid.x * C + tid.x`. A row of the block is rarely wider.
+    tile_width: Option<u32>,
 }
 
 impl Reads {
-    fn of(body: &Body) -> Self {
+    fn of(module: &Module, body: &Body) -> Self {
         let mut reads = Self::default();
         for (operand, _) in body.all_operands() {
             match *operand {
@@ -107,12 +115,68 @@ impl Reads {
                 _ => {}
             }
         }
+        reads.tile_width = (reads.y || reads.z).then(|| tile_width(module, body)).flatten();
         reads
     }
 
     fn union(self, other: Self) -> Self {
-        Self { x: self.x || other.x, y: self.y || other.y, z: self.z || other.z }
+        Self {
+            x: self.x || other.x,
+            y: self.y || other.y,
+            z: self.z || other.z,
+            tile_width: self.tile_width.max(other.tile_width),
+        }
     }
+}
+
+/// One pass in the order of the text is enough for a guess.
+fn tile_width(module: &Module, body: &Body) -> Option<u32> {
+    #[derive(Clone, Copy)]
+    enum Held {
+        Thread,
+        /// `ctaid.x` times this.
+        Block(i64),
+        Literal(i64),
+    }
+    use Held::{Block, Literal, Thread};
+
+    let (mut registers, mut widest) = (SecondaryMap::new(), None);
+    for instr in body.instrs.values() {
+        let [Operand::Reg(destination), sources @ ..] = &body[instr.operands] else { continue };
+        let source = |position: usize| match *sources.get(position)? {
+            Operand::Reg(reg) => registers[reg],
+            Operand::Int(number) => Some(Literal(number)),
+            Operand::Special { register: SpecialRegister::Tid, axis: Some(Axis::X), .. } => {
+                Some(Thread)
+            }
+            Operand::Special { register: SpecialRegister::Ctaid, axis: Some(Axis::X), .. } => {
+                Some(Block(1))
+            }
+            _ => None,
+        };
+        let held = match (module.operation(instr).opcode, source(0), source(1), source(2)) {
+            (Opcode::Mov | Opcode::Cvt, held, ..) => held,
+            (Opcode::Shl, Some(Block(1)), Some(Literal(shift @ 0..16)), _) => {
+                Some(Block(1 << shift))
+            }
+            (Opcode::Mul | Opcode::Mul24, Some(Block(1)), Some(Literal(width)), _) => {
+                Some(Block(width))
+            }
+            (Opcode::Add | Opcode::Or, Some(Block(width)), Some(Thread), _)
+            | (Opcode::Add | Opcode::Or, Some(Thread), Some(Block(width)), _)
+            | (Opcode::Mad, Some(Block(1)), Some(Literal(width)), Some(Thread)) => {
+                widest = widest.max(
+                    u32::try_from(width)
+                        .ok()
+                        .filter(|&width| width >= 4 && width.is_power_of_two()),
+                );
+                None
+            }
+            _ => None,
+        };
+        registers[*destination] = held;
+    }
+    widest
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -132,7 +196,11 @@ impl Hints {
         let mut hints = SecondaryMap::<FuncId, Hint>::new();
         for &id in calls.bottom_up().iter().flatten() {
             let function = &analysis.module.functions[id];
-            let own = function.body.as_ref().map(Reads::of).unwrap_or_default();
+            let own = function
+                .body
+                .as_ref()
+                .map(|body| Reads::of(analysis.module, body))
+                .unwrap_or_default();
             hints[id].reads =
                 calls.callees(id).fold(own, |all, callee| all.union(hints[callee].reads));
             hints[id].kernel = function.is_kernel().then_some(id);

@@ -67,9 +67,10 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
         (ways > 1).then_some(Conflict { access, active, ways, members: family.len() })
     });
     let threshold = function.parent.settings.thresholds.bank_conflict_ways;
-    // One layout is one cause, however many ways there are to index it.
-    let layout = |access| (function.variable_of(access), function.pitches(access).first().copied());
-    for cause in group_by(conflicts, |conflict| layout(conflict.access)) {
+    // One variable's layout is one cause, however many ways there are to index it.
+    for cause in group_by(conflicts, |conflict| function.variable_of(conflict.access)) {
+        let pitch = |conflict: &Conflict| function.pitches(conflict.access).first().copied();
+        let has_rows = cause.iter().all(|conflict| pitch(conflict) == pitch(&cause[0]));
         let members: usize = cause.iter().map(|conflict| conflict.members).sum();
         let harm = |conflict: &&Conflict| {
             (
@@ -81,7 +82,7 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
             let severity =
                 if conflict.ways >= threshold { Severity::Warning } else { Severity::Note };
             let finding = RULE.at(function.span(conflict.access.instr), conflict.message(function));
-            let finding = finding.severity(severity).help(conflict.advice(function));
+            let finding = finding.severity(severity).help(conflict.advice(function, has_rows));
             found.push(with_cause(function, conflict.access, finding).repeats(members as u32 - 1));
         }
     }
@@ -115,13 +116,16 @@ impl Conflict<'_> {
         )
     }
 
-    fn advice(&self, function: &FunctionAnalysis) -> String {
+    /// A scan or a tree walks one array with many strides, so it has no rows to pad.
+    fn advice(&self, function: &FunctionAnalysis, has_rows: bool) -> String {
         let swaps = [Axis::Y, Axis::Z].into_iter().filter(|&axis| {
             let after = function.footprint_after(self.access, Change::Swap(axis), self.active);
             after.is_some_and(|after| after.stride() == self.access.bytes.map(i64::from))
         });
         let swap = swaps.map(axis_name).next();
-        match (self.padding(function), swap) {
+        let skew = || self.skew(function);
+        let padding = || self.padding(function);
+        match (if has_rows { padding().or_else(skew) } else { skew().or_else(padding) }, swap) {
             (Some(padding), None) => padding,
             (Some(padding), Some(name)) => {
                 format!("{padding}; or let `{name}` pick the row and `tid.x` the column")
@@ -130,18 +134,32 @@ impl Conflict<'_> {
                 format!("`tid.x` picks the row: swap it with `{name}`, and there is no conflict")
             }
             (None, None) => {
-                let banks = bank_count(function.parent.arch);
-                format!(
-                    "give adjacent lanes adjacent elements, or pad the array by one element in every {banks}"
-                )
+                "give adjacent lanes adjacent elements, and there is no conflict".to_owned()
             }
         }
+    }
+
+    /// One unused element after each round of the banks.
+    fn skew(&self, function: &FunctionAnalysis) -> Option<String> {
+        let (element, arch) = (self.access.bytes?, function.parent.arch);
+        let (round, gap) = (bank_count(arch) * BANK_BYTES, element.max(BANK_BYTES));
+        let footprint = function.footprint(self.access, self.active)?;
+        let skewed = footprint
+            .moved(|offset| offset.wrapping_add(offset.div_euclid(round.into()) * i64::from(gap)));
+        let ways = Some(skewed.bank_conflict_ways(arch))
+            .filter(|&ways| ways < self.ways && element >= BANK_BYTES)?;
+        Some(format!(
+            "leave gaps in the array: with `n + n/{}` for the index `n`, this has {}",
+            round / element,
+            outcome(ways)
+        ))
     }
 
     /// The least padding that gives the fewest ways. It keeps each access aligned.
     fn padding(&self, function: &FunctionAnalysis) -> Option<String> {
         let element = i64::from(self.access.bytes?.max(BANK_BYTES));
-        let rows = function.pitches(self.access).into_iter().filter(|&from| from > element).take(2);
+        let rows =
+            function.pitches(self.access).into_iter().take_while(|&from| from > element).take(2);
         let candidates = rows.flat_map(|from| {
             (1..=MOST_PADDING).map(move |extra| (from, from.wrapping_add(extra * element)))
         });
@@ -151,13 +169,17 @@ impl Conflict<'_> {
             })
             .min_by_key(|&(ways, ..)| ways)
             .filter(|&(ways, ..)| ways < self.ways)?;
-        let outcome = if ways == 1 { "no conflict".to_owned() } else { format!("{ways} ways") };
+        let outcome = outcome(ways);
         Some(format!(
             "pad each row of {}: a row of {} has {outcome}",
             length(from as u64),
             length(to as u64)
         ))
     }
+}
+
+fn outcome(ways: u32) -> String {
+    if ways == 1 { "no conflict".to_owned() } else { format!("{ways} ways") }
 }
 
 fn length(bytes: u64) -> String {

@@ -8,7 +8,7 @@ use crate::analysis::values::{
     Access, Change, Footprint, LINE_BYTES, Pattern, SECTOR_BYTES, units_touched,
 };
 use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
-use crate::isa::{Axis, Space};
+use crate::isa::{Axis, Opcode, Space};
 
 pub(super) static RULE: Rule = Rule {
     name: "uncoalesced-access",
@@ -80,8 +80,11 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
     });
     let families = group_by(suspects, |access| (access.place().map(|(terms, _)| terms), access.op));
     let wastes = families.iter().filter_map(|family| Waste::new(function, family));
-    let adviser = Adviser { function, harmful_swaps: Default::default() };
-    for cause in group_by(wastes, |waste| (function.lane_terms(waste.access), waste.is_covered)) {
+    let adviser =
+        Adviser { function, harmful_swaps: Default::default(), has_shuffles: OnceCell::new() };
+    for cause in
+        group_by(wastes, |waste| (waste.shape(), waste.access.cost.pattern, waste.is_covered))
+    {
         let members: usize = cause.iter().map(|waste| waste.members).sum();
         let worst = cause.iter().rev().max_by_key(|waste| {
             u64::from(waste.sectors()) * Access::weight(waste.access.loop_depth)
@@ -91,13 +94,15 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
     check_constant_reads(function, found);
 }
 
-/// How many times the sectors or lines that it needs a warp takes.
+/// How many times the sectors that it needs a warp takes. A wide access wastes little of a sector
+/// however far apart its lanes are, so where no two share one, lines count too.
 fn ratio(footprint: &Footprint) -> u32 {
     let (sectors, ideal) = (footprint.units(SECTOR_BYTES), footprint.ideal_sectors().max(1));
-    match sectors >= ideal + LEAST_EXCESS {
-        true => (sectors / ideal)
-            .max(footprint.units(LINE_BYTES) / ideal.div_ceil(LINE_BYTES / SECTOR_BYTES)),
-        false => 1,
+    let line_ratio = footprint.units(LINE_BYTES) / ideal.div_ceil(LINE_BYTES / SECTOR_BYTES);
+    match sectors {
+        _ if sectors < ideal + LEAST_EXCESS => 1,
+        _ if sectors < footprint.distinct_addresses() => sectors / ideal,
+        _ => line_ratio.max(sectors / ideal),
     }
 }
 
@@ -110,6 +115,16 @@ impl<'a> Waste<'a> {
             .filter(|footprint| ratio(footprint) > 1)?;
         let is_covered = is_covered(access, &footprint, family);
         Some(Self { access, active, footprint, members: family.len(), is_covered })
+    }
+
+    /// Each lane's distance from the first, in elements. Arrays that are indexed alike share it.
+    fn shape(&self) -> Vec<i64> {
+        let (first, bytes) =
+            (self.footprint.offsets().next().unwrap_or(0), self.access.bytes.unwrap_or(1).max(1));
+        self.footprint
+            .offsets()
+            .map(|offset| offset.wrapping_sub(first) / i64::from(bytes))
+            .collect()
     }
 
     fn sectors(&self) -> u32 {
@@ -141,15 +156,22 @@ struct Adviser<'a> {
     function: &'a FunctionAnalysis<'a>,
     /// For `tid.y` and `tid.z`: an access that is good now, and that trading with `tid.x` would spoil.
     harmful_swaps: [OnceCell<Option<&'a Access>>; 2],
+    has_shuffles: OnceCell<bool>,
 }
 
 impl Adviser<'_> {
     fn finding(&self, waste: &Waste) -> Diagnostic {
         let (function, access) = (self.function, waste.access);
         let is_runtime = access.cost.pattern == Pattern::RuntimeStride;
-        let remedy = self.swap(waste).or_else(|| self.own_row(waste));
+        let swap = self.swap(waste);
+        // Code that exchanges values between lanes knows its lanes: more likely our guess is wrong.
+        let doubts_shape = swap.is_some()
+            && function.block_shape().is_assumed()
+            && *self.has_shuffles.get_or_init(|| has_shuffles(function));
+        let remedy = swap.or_else(|| self.own_row(waste));
         let is_severe = ratio(&waste.footprint) >= function.parent.settings.thresholds.sector_ratio
             && !waste.is_covered
+            && !doubts_shape
             && (remedy.is_some() || !is_runtime);
         let help = remedy.unwrap_or_else(|| general_advice(waste));
         let finding = RULE.at(function.span(access.instr), self.message(waste)).help(help);
@@ -208,6 +230,10 @@ impl Adviser<'_> {
             format!("each thread walks a row of its own: let the lanes of a warp walk one row side by side, and this touches {sectors} sectors")
         })
     }
+}
+
+fn has_shuffles(function: &FunctionAnalysis) -> bool {
+    function.body.instrs.keys().any(|instr| function.operation(instr).opcode == Opcode::Shfl)
 }
 
 fn spoiled_by<'a>(function: &'a FunctionAnalysis, axis: Axis) -> Option<&'a Access> {

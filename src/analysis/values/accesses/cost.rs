@@ -47,6 +47,12 @@ impl Footprint {
         Self { offsets: offsets.collect(), bytes: bytes.max(1) }
     }
 
+    /// The same lanes, each at another offset.
+    pub fn moved(mut self, to: impl Fn(i64) -> i64) -> Self {
+        self.offsets.iter_mut().for_each(|(offset, _)| *offset = to(*offset));
+        self
+    }
+
     pub fn offsets(&self) -> impl Iterator<Item = i64> {
         self.offsets.iter().map(|&(offset, _)| offset)
     }

@@ -91,17 +91,10 @@ impl FunctionAnalysis<'_> {
     pub fn pitches(&self, access: &Access) -> Vec<i64> {
         let pitches = self.with_address(access, |evaluator, expr| {
             let varying = evaluator.varying(expr, access.block);
-            Some(
-                evaluator
-                    .algebra
-                    .terms(varying)
-                    .iter()
-                    .map(|term| term.coefficient.wrapping_abs())
-                    .collect(),
-            )
+            Some(evaluator.algebra.terms(varying).iter().map(|term| term.coefficient).collect())
         });
         let mut pitches: Vec<i64> = pitches.unwrap_or_default();
-        pitches.sort_unstable_by(|a, b| b.cmp(a));
+        pitches.sort_unstable_by_key(|pitch| std::cmp::Reverse(pitch.unsigned_abs()));
         pitches.dedup();
         pitches
     }

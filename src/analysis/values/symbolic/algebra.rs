@@ -54,6 +54,12 @@ pub enum Atom {
         offset: i64,
         bits: u8,
     },
+    /// Part of a variable that no thread can write: in constant memory, or an old kernel parameter.
+    Fixed {
+        variable: VarId,
+        offset: i64,
+        bits: u8,
+    },
     Apply(IntOp, [Expr; 4]),
     /// A polynomial that grew too long.
     Group(Expr),

@@ -5,11 +5,9 @@ use std::fmt::Write;
 
 use super::algebra::Terms;
 use super::{Atom, AtomId, Evaluator, Expr, Term, Traits};
-use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::{IntKind, IntOp, Relation, Uniformity, ValueId};
 use crate::isa::{Axis, SpecialRegister};
-use crate::sema::VarId;
-use crate::wording::{clip, demangle};
+use crate::wording::clip;
 
 /// Atoms nested deeper than this, and whatever follows this many bytes, are shown as an ellipsis.
 const MOST_NESTING: usize = 4;
@@ -72,14 +70,6 @@ impl Evaluator<'_> {
     }
 }
 
-impl FunctionAnalysis<'_> {
-    /// A variable's name in the source, as far as the mangled one shows it.
-    pub fn source_name(&self, id: VarId) -> String {
-        let name = demangle(&self.module.variables[id].name);
-        clip(name.rsplit("::").next().unwrap_or(&name)).into_owned()
-    }
-}
-
 struct Writer<'a, 'b> {
     evaluator: &'a mut Evaluator<'b>,
     text: String,
@@ -132,6 +122,7 @@ impl Writer<'_, '_> {
                 atom,
                 Some(
                     Atom::Symbol(_)
+                        | Atom::Fixed { .. }
                         | Atom::Parameter { .. }
                         | Atom::Load { .. }
                         | Atom::Opaque(_)
@@ -216,6 +207,13 @@ impl Writer<'_, '_> {
         let function = self.evaluator.function;
         match self.evaluator.algebra.atom(atom) {
             Atom::Special(register, axis) => self.special(register, axis),
+            Atom::Fixed { variable, offset, .. } => {
+                self.part(
+                    &function.source_name(variable),
+                    offset,
+                    !function.module.variables[variable].dimensions.is_empty(),
+                );
+            }
             Atom::Symbol(id) => self.put(function.source_name(id)),
             Atom::Parameter { position, offset, .. } => self.parameter(position, offset),
             Atom::Load { address, .. }
@@ -251,17 +249,20 @@ impl Writer<'_, '_> {
         self.put(format_args!("{name}{axis}"));
     }
 
-    /// Compilers put the function's name before each parameter's, which says nothing here.
     fn parameter(&mut self, position: u32, offset: i64) {
         let function = self.evaluator.function;
-        let Some(parameter) = function.function.signature.parameters.get(position as usize) else {
-            return self.put('?');
-        };
-        let name = parameter.span.text(function.text());
-        let short =
-            name.strip_prefix(&*function.function.name).and_then(|rest| rest.strip_prefix('_'));
-        let name = clip(short.filter(|short| short.starts_with("param")).unwrap_or(name));
-        if parameter.is_array || offset != 0 {
+        match function.function.signature.parameters.get(position as usize) {
+            Some(parameter) => self.part(
+                &function.short_name(parameter.span.text(function.text())),
+                offset,
+                parameter.is_array,
+            ),
+            None => self.put('?'),
+        }
+    }
+
+    fn part(&mut self, name: &str, offset: i64, is_array: bool) {
+        if is_array || offset != 0 {
             self.put(format_args!("[{name}+{offset}]"))
         } else {
             self.put(name)

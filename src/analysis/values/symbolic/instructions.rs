@@ -183,6 +183,12 @@ impl Evaluator<'_> {
                 let atom = Atom::Parameter { position, offset, bits: ty.bits() as u8 };
                 return Some(self.algebra.symbol(atom, Traits::symbolic(traits.level)));
             }
+            if let Some(offset) = offset.as_constant()
+                && (variable.space == Space::Const || function.is_kernel_parameter(id))
+            {
+                let atom = Atom::Fixed { variable: id, offset, bits: ty.bits() as u8 };
+                return Some(self.algebra.symbol(atom, Traits::default()));
+            }
             if !operation.has(Modifier::Volatile)
                 && let Some(entries) = self.table_entries(id, offset, ty)
             {

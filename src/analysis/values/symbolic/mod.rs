@@ -13,26 +13,24 @@
 mod algebra;
 mod formula;
 mod instructions;
+mod merges;
 mod rewrite;
 mod tables;
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 pub(super) use self::algebra::{Algebra, Atom, AtomId, Expr, SumId, Term, Traits};
 use super::uniformity::loops_left;
 use super::warp::WarpCache;
 use super::{BlockShape, Def, Ssa, Uniformities, Uniformity, ValueId};
 use crate::analysis::FunctionAnalysis;
-use crate::flow::{BlockId, EdgeKind};
+use crate::flow::BlockId;
 use crate::isa::Device;
 use crate::sema::InstrId;
 
 /// Deeper values are left opaque, which bounds every recursion over atoms.
 const MOST_DEPTH: u32 = 40;
-/// A merge of more different values than this is left opaque.
-const MOST_CHOICES: usize = 8;
 
 #[derive(Clone, Copy, Default)]
 enum State {
@@ -214,111 +212,5 @@ impl Evaluator<'_> {
             }
             Def::Phi => self.phi(block, value),
         }
-    }
-
-    fn phi(&mut self, block: BlockId, phi: ValueId) -> Option<Expr> {
-        let (ssa, loops) = (self.ssa, self.function.loops());
-        let own_loop = loops.headed_by(block);
-        let mut choices: SmallVec<[(BlockId, u32, Expr); 2]> = SmallVec::new();
-        for (edge, &(from, input)) in (0..).zip(ssa.phi_inputs(phi)) {
-            if ssa.def(input) != Def::Undefined
-                && own_loop.is_none_or(|id| !loops.contains(id, from))
-                && let Some(expr) = self.read(block, input)
-                && choices.len() <= MOST_CHOICES
-                && choices.iter().all(|&(_, _, other)| other != expr)
-            {
-                choices.push((from, edge, expr));
-            }
-        }
-        if !self.missing.is_empty() || choices.len() > MOST_CHOICES {
-            return None;
-        }
-        let start = self.choose(block, phi, &choices)?;
-        if own_loop.is_none() {
-            return Some(start);
-        }
-        let drift = self.algebra.symbol(Atom::Drift(phi), self.traits_of(phi));
-        Some(self.algebra.add(start, drift, 64))
-    }
-
-    fn choose(
-        &mut self,
-        block: BlockId,
-        phi: ValueId,
-        choices: &[(BlockId, u32, Expr)],
-    ) -> Option<Expr> {
-        let bits = self.bits(phi);
-        if let [(first, _, a), (second, _, b)] = *choices
-            && self.ssa.phi_inputs(phi).len() == 2
-            && let Some((branch, is_first_taken)) = self.deciding_branch(block, first, second)
-        {
-            let condition = self.read_guard(branch)?;
-            let (taken, passed) = if is_first_taken { (a, b) } else { (b, a) };
-            return Some(self.algebra.select(condition, taken, passed, bits));
-        }
-        let (&(_, _, last), others) = choices.split_last()?;
-        let traits = Traits { level: self.facts.join(block).level, ..self.traits_of(phi) };
-        Some(others.iter().fold(last, |rest, &(_, edge, expr)| {
-            let path = self.algebra.symbol(Atom::Path(block, edge), traits);
-            self.algebra.select(path, expr, rest, bits)
-        }))
-    }
-
-    /// The branch whose two sides lead to `join` through `first` and through `second`, and whether
-    /// `first` is on the taken side.
-    fn deciding_branch(
-        &self,
-        join: BlockId,
-        first: BlockId,
-        second: BlockId,
-    ) -> Option<(InstrId, bool)> {
-        let (cfg, dominators, loops) =
-            (self.function.cfg(), self.function.dominators(), self.function.loops());
-        let fork = dominators
-            .parent(join)
-            .filter(|&fork| loops.innermost(fork) == loops.innermost(join))?;
-        let side = |from: BlockId| {
-            let leads_there = |&(next, _): &(BlockId, EdgeKind)| match from == fork {
-                true => next == join,
-                false => {
-                    self.function.is_only_entered_from(next, fork)
-                        && dominators.dominates(next, from)
-                }
-            };
-            cfg.edges(fork).take(2).find(leads_there).map(|(_, kind)| kind)
-        };
-        match (side(first)?, side(second)?) {
-            (EdgeKind::Taken, EdgeKind::NotTaken) => Some((cfg.last_instr(fork)?, true)),
-            (EdgeKind::NotTaken, EdgeKind::Taken) => Some((cfg.last_instr(fork)?, false)),
-            _ => None,
-        }
-    }
-
-    /// What one trip adds to a loop's phi, if every back edge adds the same.
-    pub fn step(&mut self, phi: ValueId) -> Option<Expr> {
-        let (ssa, loops) = (self.ssa, self.function.loops());
-        let header = ssa.block(phi);
-        let own_loop =
-            loops.headed_by(header).filter(|&id| loops[id].latches.len() <= MOST_CHOICES)?;
-        let current = self.value_in(header, phi);
-        let mut next = None;
-        for &(_, input) in
-            ssa.phi_inputs(phi).iter().filter(|(from, _)| loops.contains(own_loop, *from))
-        {
-            let expr = self.value_in(header, input);
-            if next.replace(expr).is_some_and(|other| other != expr) {
-                return None;
-            }
-        }
-        Some(self.algebra.subtract(next?, current, self.bits(phi).max(2)))
-    }
-}
-
-impl FunctionAnalysis<'_> {
-    /// Whether every way into `block`, other than round a loop that it heads, is from `source`.
-    pub(super) fn is_only_entered_from(&self, block: BlockId, source: BlockId) -> bool {
-        self.cfg().predecessors(block).enumerate().all(|(seen, from)| {
-            seen < MOST_CHOICES && (from == source || self.dominators().dominates(block, from))
-        })
     }
 }

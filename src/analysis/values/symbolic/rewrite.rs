@@ -6,6 +6,7 @@
 
 use super::algebra::{Algebra, Atom, Expr, Terms, Traits};
 use crate::analysis::values::{IntKind, IntOp, Uniformity, sign_extend, truncate};
+use crate::isa::SpecialRegister;
 
 /// A larger coefficient comes from hashing or from packing fields, where overflow is the point.
 const LARGEST_INDEX_COEFFICIENT: u64 = 1 << 20;
@@ -30,9 +31,31 @@ impl Algebra {
         if op.kind == IntKind::Selp {
             return self.select(sources[2], sources[0], sources[1], op.bits);
         }
-        (self.polynomial(op, sources))
-            .or_else(|| self.take_apart(op, sources))
-            .unwrap_or_else(|| self.opaque(op, sources))
+        self.polynomial(op, sources).or_else(|| self.take_apart(op, sources)).unwrap_or_else(|| {
+            let (op, sources) = self.canonical(op, sources);
+            self.opaque(op, sources)
+        })
+    }
+
+    /// One spelling for operations that are the same on these sources.
+    fn canonical(&mut self, op: IntOp, mut sources: [Expr; 4]) -> (IntOp, [Expr; 4]) {
+        let [a, b, ..] = sources;
+        match op.kind {
+            // Compilers guard a 64-bit division by a faster one of 32 bits, which gives the same.
+            IntKind::Div | IntKind::Rem
+                if self.traits(a).is_symbolic && self.traits(b).is_symbolic =>
+            {
+                return (IntOp::new(op.kind, 64, true), sources);
+            }
+            IntKind::And
+                if let (Some(width @ ..32), Some(mask @ 1..)) =
+                    (self.width(a), b.as_constant()) =>
+            {
+                sources[1] = Expr::constant(mask & ((1 << width) - 1));
+            }
+            _ => {}
+        }
+        (op, sources)
     }
 
     fn binary(&mut self, kind: IntKind, like: IntOp, a: Expr, b: Expr) -> Expr {
@@ -75,6 +98,16 @@ impl Algebra {
             // Index arithmetic on symbols is taken not to overflow.
             IntKind::Cvt { saturate: false, .. }
                 if self.traits(a).is_symbolic && bits.min(op.bits) >= 32 =>
+            {
+                a
+            }
+            // Old compilers pass block indices through 16 bits, which then held them.
+            IntKind::Cvt { saturate: false, .. }
+                if bits.min(op.bits) == 16
+                    && matches!(
+                        self.as_atom(a),
+                        Some(Atom::Special(SpecialRegister::Ctaid | SpecialRegister::Nctaid, _))
+                    ) =>
             {
                 a
             }

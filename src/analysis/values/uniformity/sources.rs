@@ -6,7 +6,7 @@ use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::{BlockShape, ValueId, WARP_SIZE};
 use crate::flow::BlockId;
 use crate::isa::{Axis, Modifier, Opcode, Space, SpecialRegister};
-use crate::sema::{InstrId, Operand, Role, Symbol};
+use crate::sema::{InstrId, Operand, Symbol};
 
 /// How far back the instruction that sets a carry may stand.
 const MOST_INSTRUCTIONS_AFTER_CARRY: usize = 16;
@@ -50,10 +50,8 @@ pub fn loaded_contents(function: &FunctionAnalysis, instr: InstrId, index: u32) 
     };
     match operation.space().or_else(|| function.inferred_space(instr, address)) {
         Some(Space::Param) => match address.symbol() {
-            Some(Symbol::Variable(id)) if function.module.variables[id].role == Role::Plain => {
-                Uniformity::Unknown
-            }
-            _ if function.function.is_kernel() => Uniformity::Grid,
+            Some(Symbol::Variable(id)) if function.is_kernel_parameter(id) => Uniformity::Grid,
+            None if function.function.is_kernel() => Uniformity::Grid,
             _ => function
                 .loaded_argument(instr, index)
                 .map_or(Uniformity::Unknown, |passed| passed.level),

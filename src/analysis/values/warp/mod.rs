@@ -78,6 +78,7 @@ impl Evaluator<'_> {
             }
             Atom::Special(..)
             | Atom::Symbol(_)
+            | Atom::Fixed { .. }
             | Atom::Parameter { .. }
             | Atom::Trips(_)
             | Atom::Opaque(_) => of_level(traits.level),
@@ -140,27 +141,31 @@ impl Evaluator<'_> {
             },
             Atom::Drift(phi) => self.drift_spread(phi, at),
             Atom::Stagger { left, reader, .. } => {
-                match self.parting(self.facts.exit(self.function, left, reader)) {
-                    Spread::Runtime { .. } => Spread::UNIFORM_INSIDE,
-                    spread => spread,
+                match self.condition_behind(self.facts.exit(self.function, left, reader)) {
+                    Spread::Lanes(test) if !test.is_uniform() => Spread::Unknown,
+                    Spread::Lanes(_) | Spread::Runtime { .. } => Spread::UNIFORM_INSIDE,
+                    other => other,
                 }
             }
-            Atom::Path(join, _) => self.parting(self.facts.join(join)),
+            // Other branches lead here too. Only a test against an edge speaks for them.
+            Atom::Path(join, _) => match self.condition_behind(self.facts.join(join)) {
+                Spread::Lanes(test) if test.assumes_interior && test.is_uniform() => {
+                    Spread::UNIFORM_INSIDE
+                }
+                Spread::Lanes(_) => Spread::Unknown,
+                other => other,
+            },
             _ => Spread::Unknown,
         }
     }
 
-    /// Whether the lanes stay together at the branch behind `fact`.
-    fn parting(&mut self, fact: Fact) -> Spread {
-        let Some((branch, condition)) =
-            fact.control.and_then(|branch| Some((branch, self.guard(branch)?)))
-        else {
-            return of_level(fact.level);
-        };
-        match self.spread(condition, self.function.cfg().block_of(branch)) {
-            condition if condition.is_uniform() => Spread::UNIFORM_INSIDE,
-            Spread::Lanes(_) => Spread::Unknown,
-            other => other,
+    /// The condition of the branch that made `fact` vary.
+    fn condition_behind(&mut self, fact: Fact) -> Spread {
+        match fact.control.and_then(|branch| Some((branch, self.guard(branch)?))) {
+            Some((branch, condition)) => {
+                self.spread(condition, self.function.cfg().block_of(branch))
+            }
+            None => of_level(fact.level),
         }
     }
 

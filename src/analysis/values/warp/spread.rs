@@ -155,6 +155,12 @@ impl Spread {
         let is_uniform = all.iter().all(|lanes| lanes.is_uniform());
         match op.kind {
             _ if a.is_exact() && are_others_exact => Self::Lanes(computed(0)),
+            IntKind::And | IntKind::Or
+                if op.bits == 1
+                    && let Some(decided) = decided(op.kind, a, b) =>
+            {
+                decided
+            }
             _ if op.bits == 1 => {
                 if is_uniform {
                     Self::Lanes(computed(0))
@@ -228,6 +234,10 @@ impl Spread {
                 std::array::from_fn(|lane| if holds(lane) { a } else { b }.values[lane]),
             ),
             false => Self::RUNTIME_SHAPE,
+            // A mirror at the edge, as in `abs(i - 2)`.
+            true if test.assumes_interior && a.zip(b, i64::wrapping_add).is_uniform() => {
+                if holds(0) { a } else { b }.with_offset(true)
+            }
             true if test.assumes_interior && holds(0) => Self::either(a, b),
             true if test.assumes_interior => Self::either(b, a),
             true => Self::Lanes(*a).or(&Self::Lanes(*b)),
@@ -246,6 +256,14 @@ impl Spread {
             _ => self.blend(other),
         }
     }
+}
+
+/// `a && b` or `a || b`, where one of them is known for the whole warp.
+fn decided(kind: IntKind, a: &Lanes, b: &Lanes) -> Option<Spread> {
+    let (known, other) =
+        [(a, b), (b, a)].into_iter().find(|(side, _)| side.is_exact() && side.is_uniform())?;
+    let settles = (known.values[0] & 1 == 1) == (kind == IntKind::Or);
+    Some(Spread::Lanes(if settles { *known } else { *other }))
 }
 
 /// A stand-in for an offset that `op` treats as it treats zero, with `operand` for its second source.

@@ -1,0 +1,28 @@
+//! The names that the source gave to variables and parameters.
+
+use crate::analysis::FunctionAnalysis;
+use crate::sema::VarId;
+use crate::wording::{clip, demangle};
+
+impl FunctionAnalysis<'_> {
+    /// A variable's name in the source, as far as the name in the PTX shows it.
+    pub fn source_name(&self, id: VarId) -> String {
+        self.short_name(&self.module.variables[id].name)
+    }
+
+    /// Leaves out what compilers add to make a name unique: its function, and serial numbers.
+    pub(super) fn short_name(&self, name: &str) -> String {
+        let unprefixed = name.strip_prefix("__cudaparm_").unwrap_or(name);
+        let of_function =
+            unprefixed.strip_prefix(&*self.function.name).and_then(|rest| rest.strip_prefix('_'));
+        let of_function =
+            of_function.filter(|rest| rest.starts_with("param") || unprefixed.len() < name.len());
+        let local = name.split_once("__cuda_local_var_").map(|(_, rest)| {
+            let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_');
+            rest.strip_prefix("non_const_").unwrap_or(rest)
+        });
+        let name =
+            demangle(of_function.or(local).filter(|short| !short.is_empty()).unwrap_or(name));
+        clip(name.rsplit("::").next().unwrap_or(&name)).into_owned()
+    }
+}
