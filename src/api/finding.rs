@@ -27,35 +27,28 @@ struct Details {
 
 impl Finding {
     pub(super) fn reported(finding: wire::Finding) -> Self {
-        let wire::Finding { rule, category, severity, message, help, region, function, .. } =
-            finding;
-        let (span, position) = (region.span, Position { line: region.line, column: region.column });
         Self(Box::new(Details {
-            rule,
-            category,
-            severity,
-            message,
-            help,
-            span,
-            position,
-            function,
+            rule: finding.rule,
+            category: finding.category,
+            severity: finding.severity,
+            message: finding.message,
+            help: finding.help,
+            span: finding.region.span,
+            position: Position { line: finding.region.line, column: finding.region.column },
+            function: finding.function,
         }))
     }
 
     pub(super) fn syntax(error: Diagnostic, source: &Source) -> Self {
-        let Diagnostic { rule, severity, message, help, span, .. } = error;
-        let (rule, category, position) =
-            (rule.name.into(), rule.category, source.position(span.start));
-        let function = None;
         Self(Box::new(Details {
-            rule,
-            category,
-            severity,
-            message,
-            help,
-            span,
-            position,
-            function,
+            rule: error.rule.name.to_owned(),
+            category: error.rule.category,
+            severity: error.severity,
+            message: error.message,
+            help: error.help,
+            span: error.span,
+            position: source.position(error.span.start),
+            function: None,
         }))
     }
 

@@ -45,23 +45,8 @@ pub fn run(args: &Args) -> Result<Status, Error> {
     let (mut out, mut has_failed) = (terminal::stdout(), false);
     for batch in batches::split(&inputs, |input| input.bytes) {
         for (input, outcome) in batch.iter().zip(batches::map(batch, format)) {
-            match outcome {
-                Ok(Outcome::Formatted { bytes, has_changed }) => match (args.check, args.write) {
-                    (false, false) => out.write_all(&bytes)?,
-                    _ if !has_changed => {}
-                    (true, _) => {
-                        has_failed = true;
-                        writeln!(out, "{}: not formatted", printable(&input.name()))?;
-                    }
-                    (_, true) => match files::write_atomically(&input.path, &bytes) {
-                        Ok(()) => writeln!(out, "{}: formatted", printable(&input.name()))?,
-                        Err(problem) => problems.push(problem),
-                    },
-                },
-                Ok(Outcome::Refused(cause)) => {
-                    has_failed = true;
-                    terminal::complain(&cause);
-                }
+            match outcome.and_then(|outcome| deliver(args, input, outcome, &mut out)) {
+                Ok(status) => has_failed |= status == Status::Failed,
                 Err(problem) => problems.push(problem),
             }
         }
@@ -69,6 +54,32 @@ pub fn run(args: &Args) -> Result<Status, Error> {
     out.flush()?;
     problems.iter().for_each(terminal::complain);
     Ok(Status::of(&problems, has_failed))
+}
+
+fn deliver(
+    args: &Args,
+    input: &Input,
+    outcome: Outcome,
+    out: &mut impl Write,
+) -> Result<Status, Error> {
+    let name = input.name();
+    match outcome {
+        Outcome::Refused(cause) => {
+            terminal::complain(&cause);
+            return Ok(Status::Failed);
+        }
+        Outcome::Formatted { has_changed: true, .. } if args.check => {
+            writeln!(out, "{}: not formatted", printable(&name))?;
+            return Ok(Status::Failed);
+        }
+        Outcome::Formatted { has_changed: true, bytes } if args.write => {
+            files::write_atomically(&input.path, &bytes)?;
+            writeln!(out, "{}: formatted", printable(&name))?;
+        }
+        Outcome::Formatted { .. } if args.check || args.write => {}
+        Outcome::Formatted { bytes, .. } => out.write_all(&bytes)?,
+    }
+    Ok(Status::Passed)
 }
 
 fn format(input: &Input) -> Result<Outcome, Error> {

@@ -1,6 +1,7 @@
 //! What is known of the name or the instruction under the cursor.
 
 use lsp_types::{Hover, HoverContents, MarkupContent, MarkupKind};
+use rustc_hash::FxHashSet;
 
 use super::names::{Named, Names};
 use super::snapshot::Snapshot;
@@ -171,7 +172,7 @@ impl<'a> Instruction<'a> {
     fn uniformity(self, register: RegId) -> Option<String> {
         let function = Some(self.function).filter(|it| !it.body.has_errors)?;
         let fact = function.register_uniformity(self.id, register)?;
-        let mut text = format!("Its value here: {}", fact.level);
+        let mut text = format!("Uniformity here: {}", fact.level);
         if let Some(source) = fact.source.filter(|_| !fact.level.is_warp_uniform()) {
             text += &format!(", from line {}", function.line(source));
         }
@@ -203,33 +204,38 @@ fn describe_operation(operation: &Operation) -> Option<Paragraphs> {
     if matching.is_empty() && others.is_empty() {
         return None;
     }
-    let mut paragraphs = vec![format!("**{}**", operation.opcode)];
+    let (opcode, left_out) = (operation.opcode, others.len().saturating_sub(MOST_OTHER_FORMS));
+    others.truncate(MOST_OTHER_FORMS);
+    let mut paragraphs = vec![format!("**{opcode}**: {}", opcode.summary())];
     if let Some(since) = table::since(operation) {
         paragraphs.push(format!("`{}` needs {since}.", operation.text));
         paragraphs.push(forms(&matching));
     }
     if !others.is_empty() {
-        let shown = others.len().min(MOST_OTHER_FORMS);
         let heading = if matching.is_empty() { "Valid forms" } else { "Other forms" };
-        paragraphs.push(match others.len() {
-            all if all > shown => format!("{heading} ({shown} of {all}):"),
-            _ => format!("{heading}:"),
+        paragraphs.push(match left_out {
+            0 => format!("{heading}:"),
+            _ => format!("{heading} ({left_out} more are not shown):"),
         });
-        paragraphs.push(forms(&others[..shown]));
+        paragraphs.push(forms(&others));
     }
+    paragraphs.extend(sets(matching.iter().chain(&others)));
     Some(paragraphs)
 }
 
-/// The forms, and then the sets of words that they name.
 fn forms(forms: &[FormText]) -> String {
-    let mut lines = Vec::from_iter(forms.iter().map(|form| match &form.removed {
+    let lines = forms.iter().map(|form| match &form.removed {
         Some(removed) => format!("{}  // {}; removed in {removed}", form.syntax, form.since),
         None => format!("{}  // {}", form.syntax, form.since),
-    }));
-    for set in forms.iter().flat_map(|form| &form.sets) {
-        if !lines.contains(set) {
-            lines.push(set.clone());
-        }
-    }
-    code(&lines.join("\n"))
+    });
+    code(&Vec::from_iter(lines).join("\n"))
+}
+
+/// The sets of words that the forms name, each once.
+fn sets<'a>(forms: impl Iterator<Item = &'a FormText>) -> Option<String> {
+    let mut seen = FxHashSet::default();
+    let sets =
+        forms.flat_map(|form| &form.sets).map(String::as_str).filter(|&set| seen.insert(set));
+    let sets = Vec::from_iter(sets);
+    (!sets.is_empty()).then(|| code(&sets.join("\n")))
 }

@@ -13,13 +13,14 @@ const OPERAND_COLUMN: usize = 20;
 const MOST_UNBROKEN_ELEMENTS: usize = 4;
 
 pub(super) struct Layout<'a> {
+    text: &'a str,
     pub tree: &'a Tree,
     pub out: Writer<'a>,
 }
 
 /// What is to replace the text of `tree`.
 pub(super) fn module(text: &str, tree: &Tree) -> String {
-    let mut layout = Layout { tree, out: Writer::new(text, tree.span) };
+    let mut layout = Layout { text, tree, out: Writer::new(text, tree.span) };
     layout.statements(&tree.items);
     layout.out.finish()
 }
@@ -81,19 +82,21 @@ impl Layout<'_> {
         }
         self.out.word(instruction.mnemonic);
         let operands = &self.tree[instruction.operands];
-        let mark = self.out.mark();
-        self.operands(operands, Gap::Space, Gap::Space);
+        let (mark, padding) = (self.out.mark(), Gap::Pad(OPERAND_COLUMN));
+        self.operands(operands, [padding, Gap::Space], Gap::Space);
         self.out.up_to(span.end);
         if self.out.overflowed() && self.has_long_lists(operands) {
             self.out.rewind(mark);
-            self.operands(operands, Gap::Continuation, Gap::Soft);
+            let is_call = instruction.mnemonic.text(self.text).starts_with("call");
+            let first = if is_call { padding } else { Gap::Continuation };
+            self.operands(operands, [first, Gap::Continuation], Gap::Soft);
         }
     }
 
-    fn operands(&mut self, operands: &[ExprId], between: Gap, in_lists: Gap) {
+    fn operands(&mut self, operands: &[ExprId], [first, others]: [Gap; 2], in_lists: Gap) {
         for (position, &operand) in operands.iter().enumerate() {
             self.out.up_to(self.tree[operand].span.start);
-            self.out.gap(if position == 0 { Gap::Pad(OPERAND_COLUMN) } else { between });
+            self.out.gap(if position == 0 { first } else { others });
             self.expression(operand, in_lists);
         }
     }

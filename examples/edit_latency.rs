@@ -1,0 +1,84 @@
+//! Times the language server from an edit to the findings for it.
+//!
+//! ```text
+//! cargo build --release
+//! cargo run --release --example edit_latency -- target/release/ptxlint [FILE.ptx]
+//! ```
+//!
+//! With no file, it edits 1 MB of copies of a small kernel.
+
+use std::error::Error;
+use std::io::BufReader;
+use std::process::{ChildStdin, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use lsp_server::{Message, Notification, Request};
+use serde_json::{Value, json};
+
+const URI: &str = "untitled:benchmark.ptx";
+const EDITS: usize = 50;
+const GENERATED_BYTES: usize = 1_000_000;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> Result<()> {
+    let mut args = std::env::args().skip(1);
+    let binary = args.next().ok_or("usage: edit_latency PTXLINT [FILE.ptx]")?;
+    let text = args.next().map_or_else(|| Ok(generated()), std::fs::read_to_string)?;
+    let mut server =
+        Command::new(binary).arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let (input, output) = server.stdin.take().zip(server.stdout.take()).ok_or("no pipes")?;
+    let mut client = Client { input, output: BufReader::new(output) };
+
+    let initialize = Request::new(0.into(), "initialize".into(), json!({ "capabilities": {} }));
+    Message::from(initialize).write(&mut client.input)?;
+    let item = json!({ "uri": URI, "languageId": "ptx", "version": 0, "text": text });
+    let (_, findings) = client.time("textDocument/didOpen", json!({ "textDocument": item }))?;
+
+    // A blank at the start of a line keeps the module valid, so every analysis runs each time.
+    let middle = json!({ "line": text.lines().count() / 2, "character": 0 });
+    let changes = json!([{ "range": { "start": middle, "end": middle }, "text": " " }]);
+    let mut times = Vec::new();
+    for version in 1..=EDITS {
+        let document = json!({ "uri": URI, "version": version });
+        let params = json!({ "textDocument": document, "contentChanges": changes });
+        times.push(client.time("textDocument/didChange", params)?.0);
+    }
+    drop(client);
+    server.wait()?;
+
+    times.sort();
+    let [best, median, worst] = [0, EDITS / 2, EDITS - 1].map(|rank| times[rank]);
+    println!("{} bytes, {findings} findings, {EDITS} edits", text.len());
+    println!("best {best:.0?}, median {median:.0?}, worst {worst:.0?}");
+    Ok(())
+}
+
+fn generated() -> String {
+    let module = include_str!("../fixtures/editor/transpose.ptx");
+    let (header, kernel) = module.split_at(module.find(".visible").unwrap_or_default());
+    let copies = (0..GENERATED_BYTES / kernel.len())
+        .map(|number| kernel.replace("transpose", &format!("transpose{number}")));
+    std::iter::once(header.to_owned()).chain(copies).collect()
+}
+
+struct Client {
+    input: ChildStdin,
+    output: BufReader<ChildStdout>,
+}
+
+impl Client {
+    /// How long it takes from a notification to the next findings, and how many they are.
+    fn time(&mut self, method: &str, params: Value) -> Result<(Duration, usize)> {
+        let start = Instant::now();
+        Message::from(Notification::new(method.into(), params)).write(&mut self.input)?;
+        loop {
+            let message = Message::read(&mut self.output)?.ok_or("the server ended")?;
+            if let Message::Notification(Notification { params, .. }) = message
+                && let Some(findings) = params["diagnostics"].as_array()
+            {
+                return Ok((start.elapsed(), findings.len()));
+            }
+        }
+    }
+}
