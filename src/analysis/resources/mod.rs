@@ -1,5 +1,6 @@
 //! What a kernel takes of a device: registers, memory and occupancy.
 
+mod estimate;
 pub mod occupancy;
 mod peak;
 mod registers;
@@ -9,6 +10,7 @@ pub mod tooling;
 use std::cell::OnceCell;
 use std::sync::OnceLock;
 
+use self::estimate::Simulator;
 use self::occupancy::{Launch, Occupancy};
 pub use self::registers::{LimitSource, RegisterLimit, Registers};
 use self::static_memory::MemoryGraph;
@@ -22,6 +24,7 @@ use crate::settings::Measurement;
 #[derive(Default)]
 pub(super) struct ModuleCache {
     memory: OnceLock<MemoryGraph>,
+    simulator: OnceLock<Simulator>,
 }
 
 #[derive(Default)]
@@ -42,6 +45,10 @@ impl ModuleAnalysis<'_> {
     /// `None` for sm_1x and for architectures newer than the table.
     pub fn device(&self) -> Option<&'static Device> {
         Device::of(self.arch)
+    }
+
+    fn simulator(&self) -> &Simulator {
+        self.resources.simulator.get_or_init(|| Simulator::new(self))
     }
 }
 

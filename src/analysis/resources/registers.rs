@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::estimate::{Case, Family, Model};
+use super::occupancy::{Launch, Occupancy};
 use crate::analysis::FunctionAnalysis;
 use crate::isa::Device;
 use crate::span::Span;
@@ -12,6 +14,7 @@ pub struct Registers {
     pub estimate: Option<u32>,
     /// The estimated least that the function needs to keep all its values out of memory.
     pub demand: Option<u32>,
+    pub spills_likely: Option<bool>,
     pub measured: Option<u32>,
     pub limit: Option<RegisterLimit>,
 }
@@ -39,10 +42,14 @@ pub enum LimitSource {
 impl Registers {
     pub(super) fn new(function: &FunctionAnalysis) -> Self {
         let limit = function.parent.device().map(|device| RegisterLimit::new(function, device));
-        let demand = function.liveness().map(|liveness| liveness.max.words + 2);
+        let case = Case::new(function);
+        let by_model = |figure: fn(&Model, &Case) -> f32| {
+            case.as_ref().map(|case| figure(&Model::FITTED, case).round() as u32)
+        };
         Self {
-            estimate: demand.zip(limit).map(|(demand, limit)| demand.min(limit.registers)),
-            demand,
+            estimate: by_model(Model::allocation),
+            demand: by_model(Model::need),
+            spills_likely: case.as_ref().map(|case| Model::FITTED.spills_likely(case)),
             measured: function.measurement().and_then(|measurement| measurement.registers),
             limit,
         }
@@ -52,12 +59,34 @@ impl Registers {
     pub fn best(&self) -> Option<u32> {
         self.measured.or(self.estimate)
     }
+}
 
-    /// Whether the demand passes the limit by more than ptxas usually makes up for by recomputing.
-    pub fn spills_likely(&self) -> Option<bool> {
-        let (demand, limit) = (self.demand?, self.limit?.registers);
-        Some(demand > limit + limit / 8)
+impl Case {
+    /// `None` for an unknown device, or past a budget.
+    pub(super) fn new(function: &FunctionAnalysis) -> Option<Self> {
+        let device = function.parent.device()?;
+        let limit = RegisterLimit::new(function, device);
+        // `.minnctapersm` tells ptxas that no more occupancy is wanted.
+        let is_content = function.function.tuning.minnctapersm.is_some()
+            && matches!(limit.source, LimitSource::LaunchBounds { .. });
+        Some(Self {
+            family: Family::of(device.sm),
+            profile: function.parent.simulator().profile(function)?,
+            free: if is_content { limit.registers } else { free_registers(function, device) },
+            limit: limit.registers,
+        })
     }
+}
+
+/// The most registers that cost no occupancy, as far as ptxas can tell from the PTX.
+fn free_registers(function: &FunctionAnalysis, device: &'static Device) -> u32 {
+    let at_full = device.most_registers(Device::WARP_SIZE, device.warps_per_sm).unwrap_or(0);
+    let at_declared = function.declared_threads().and_then(|threads| {
+        let shared_bytes = function.static_memory().shared_bytes?;
+        let blocks = Occupancy::new(device, Launch { threads, registers: 0, shared_bytes }).blocks;
+        device.most_registers(threads, blocks)
+    });
+    at_declared.map_or(at_full, |registers| registers.max(at_full))
 }
 
 impl RegisterLimit {

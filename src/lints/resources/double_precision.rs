@@ -10,14 +10,14 @@ use super::{is_literal, once_per_source_line};
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::{Ssa, ValueId};
 use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
-use crate::isa::{Opcode, Operation, Type};
+use crate::isa::{Opcode, Operation, Space, Type};
 use crate::sema::{InstrId, Operand};
 
 pub(super) static RULE: Rule = Rule {
     name: "double-precision",
     category: Category::Performance,
     severity: Severity::Warning,
-    summary: "f32 data is widened, computed with as f64 and narrowed again",
+    summary: "f32 data goes through f64 arithmetic and back",
     explanation: "In C, `x * 0.1` is a double-precision product even if `x` is a `float`. Most GPUs run \
         f64 arithmetic, and the two conversions, 24 to 64 times slower than f32. Write `0.1f`, and call \
         `sqrtf` and the like.\n\n\
@@ -60,7 +60,7 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
     let moves_f64 = operations().any(|it| {
         matches!(it.opcode, Opcode::Ld | Opcode::Ldu | Opcode::St | Opcode::Atom | Opcode::Red)
             && it.ty() == Some(Type::F64)
-            && matches!(it.space(), Some(crate::isa::Space::Global | crate::isa::Space::Shared))
+            && matches!(it.space(), Some(Space::Global | Space::Shared))
     });
     let mut trips = round_trips(function, ssa);
     trips.sort_by_key(|&(computed, trip)| {
@@ -73,8 +73,7 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
             true => (" with an f64 literal", "give the literal an `f` suffix, as in `0.5f`"),
             false => ("", "unless the precision is needed, keep to `float` and its functions"),
         };
-        let message =
-            format!("f32 data is widened, computed with in f64{cause}, and narrowed again");
+        let message = format!("f32 data goes through f64 arithmetic{cause}, and back to f32");
         let is_slip = trip.has_literal && !moves_f64;
         found.push(
             RULE.at(function.span(computed), message)

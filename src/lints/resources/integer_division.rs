@@ -5,7 +5,7 @@ use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::{Def, Ssa, ValueId};
 use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
 use crate::flow::LoopId;
-use crate::isa::{Opcode, Type};
+use crate::isa::{Opcode, Space, Type};
 use crate::sema::{InstrId, Operand};
 
 pub(super) static RULE: Rule = Rule {
@@ -97,5 +97,5 @@ fn is_invariant(function: &FunctionAnalysis, ssa: &Ssa, inner: LoopId, value: Va
         || matches!(ssa.def(value), Def::Result { instr, .. }
             if function.function.is_kernel()
                 && ssa.reads(instr).is_empty()
-                && function.operation(instr).space() == Some(crate::isa::Space::Param))
+                && function.operation(instr).space() == Some(Space::Param))
 }

@@ -3,7 +3,7 @@
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::resources::occupancy::{Launch, Occupancy, Resource};
 use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
-use crate::isa::Device;
+use crate::isa::{Device, TargetSuffix};
 use crate::wording::{clip, count};
 
 pub(super) static RULE: Rule = Rule {
@@ -81,7 +81,7 @@ fn static_shared(function: &FunctionAnalysis, device: &Device) -> Option<Diagnos
     let memory = function.static_memory();
     let is_specific = [function.parent.arch, function.module.header.target]
         .iter()
-        .any(|target| target.suffix != crate::isa::TargetSuffix::None);
+        .any(|target| target.suffix != TargetSuffix::None);
     let most = if is_specific { device.shared_per_block } else { Device::DEFAULT_SHARED_PER_BLOCK };
     let bytes = memory.shared_bytes.filter(|&bytes| bytes > most)?;
     let largest = &function.module.variables[memory.largest_shared?];

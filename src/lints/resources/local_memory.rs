@@ -27,8 +27,8 @@ pub(super) static RULE: Rule = Rule {
         array so that every index is a constant, select among its elements, move it to shared memory, \
         or inline the callee.\n\n\
         A variable that is accessed only at fixed offsets is not reported, since ptxas keeps it in \
-        registers. The argument buffer of `printf` and the scratch array of the exact `sin`, `cos` and \
-        `tan` are notes: they cost little unless that path runs.",
+        registers. The argument buffer of `printf`, the scratch array of the exact `sin`, `cos` and \
+        `tan`, and what is passed to an external function are notes: there is little to change.",
     example: Some(Example {
         faulty: example!(module ".visible .func (.reg .f32 %y) pick(.reg .u32 %i, .reg .f32 %a, .reg .f32 %b)
 {
@@ -56,6 +56,8 @@ pub(super) static RULE: Rule = Rule {
 enum Cause {
     Printf,
     RangeReduction,
+    /// Passed to a function outside the module, which cannot be inlined.
+    Exported(FuncId),
     Stored,
     Passed(Option<FuncId>),
     Indexed,
@@ -95,8 +97,14 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
         }
     }
     tracker.spread();
-    found
-        .extend(tracker.uses.into_iter().map(|(variable, uses)| finding(function, variable, uses)));
+    let explained = range_reduction_bytes(function);
+    for (variable, mut uses) in tracker.uses {
+        if function.module.variables[variable].bytes.is_some_and(|bytes| bytes <= explained) {
+            let indexed = uses.iter_mut().filter(|(cause, _)| *cause == Cause::Indexed);
+            indexed.for_each(|(cause, _)| *cause = Cause::RangeReduction);
+        }
+        found.push(finding(function, variable, uses));
+    }
 }
 
 fn has_register(function: &FunctionAnalysis, operand: &Operand) -> bool {
@@ -176,42 +184,42 @@ impl Tracker<'_> {
         match callee.map(|id| &*self.function.module.functions[id].name) {
             Some("vprintf") => Cause::Printf,
             Some(name) if name.contains("trig_reduction_slowpath") => Cause::RangeReduction,
-            _ => Cause::Passed(callee),
+            _ => (callee.filter(|&id| self.function.module.functions[id].body.is_none()))
+                .map_or(Cause::Passed(callee), Cause::Exported),
         }
     }
 }
 
-/// The exact trigonometric functions of CUDA's library multiply a huge argument by the digits of
-/// 2/π, in a local array of at most 40 bytes.
-fn is_range_reduction(function: &FunctionAnalysis, variable: VarId) -> bool {
-    const SCRATCH_BYTES: u64 = 40;
-    let variables = &function.module.variables;
-    let tables = function.body.all_operands().filter(|(operand, _)| {
-        matches!(operand.symbol(), Some(Symbol::Variable(id)) if variables[id].name.contains("i2opi"))
-    });
-    variables[variable].bytes.is_some_and(|bytes| bytes <= SCRATCH_BYTES * tables.count() as u64)
+/// The exact trigonometric functions of CUDA's library multiply a huge argument by a table of the
+/// digits of 2/π, each in a local array of at most 40 bytes. This is the most that they explain.
+fn range_reduction_bytes(function: &FunctionAnalysis) -> u64 {
+    let is_table = |id: VarId| function.module.variables[id].name.contains("i2opi");
+    let reads = (function.body.all_operands()).filter(
+        |(operand, _)| matches!(operand.symbol(), Some(Symbol::Variable(id)) if is_table(id)),
+    );
+    40 * reads.count() as u64
 }
 
 fn finding(function: &FunctionAnalysis, id: VarId, mut uses: Vec<(Cause, InstrId)>) -> Diagnostic {
     uses.sort_unstable_by_key(|&(cause, instr)| (std::cmp::Reverse(cause), instr));
     uses.dedup();
-    let (mut cause, instr) = uses[0];
+    let (cause, instr) = uses[0];
     let repeats = uses.iter().filter(|(other, _)| *other == cause).count() as u32 - 1;
-    if cause == Cause::Indexed && is_range_reduction(function, id) {
-        cause = Cause::RangeReduction;
-    }
     let (why, help) = explain(function, cause);
     let variable = &function.module.variables[id];
     let size = count(variable.bytes.unwrap_or(0), "byte");
-    let message = format!("`{}` ({size}) stays in local memory: {why}", clip(&variable.name));
+    // Some versions of ptxas unroll the range reduction into registers.
+    let stays = if cause == Cause::RangeReduction { "may stay" } else { "stays" };
+    let message = format!("`{}` ({size}) {stays} in local memory: {why}", clip(&variable.name));
     RULE.at(function.span(instr), message)
-        .severity(if cause <= Cause::RangeReduction { Severity::Note } else { Severity::Warning })
+        .severity(if cause < Cause::Stored { Severity::Note } else { Severity::Warning })
         .related(variable.span, "declared here")
         .help(help)
         .repeats(repeats)
 }
 
 fn explain(function: &FunctionAnalysis, cause: Cause) -> (String, &'static str) {
+    let name = |id: FuncId| format!("`{}`", clip(&demangle(&function.module.functions[id].name)));
     match cause {
         Cause::Printf => (
             "it holds the arguments of `printf`".to_owned(),
@@ -225,15 +233,14 @@ fn explain(function: &FunctionAnalysis, cause: Cause) -> (String, &'static str) 
             "its address is stored to memory".to_owned(),
             "keep the value instead of a pointer to it",
         ),
-        Cause::Passed(callee) => {
-            let name =
-                |id: FuncId| format!("`{}`", clip(&demangle(&function.module.functions[id].name)));
-            let callee = callee.map_or("an indirect call".to_owned(), name);
-            (
-                format!("its address is passed to {callee}"),
-                "inline the callee, or pass and return values",
-            )
-        }
+        Cause::Exported(callee) => (
+            format!("its address is passed to the external {}", name(callee)),
+            "keep what is passed small, and other data out of the same variable",
+        ),
+        Cause::Passed(callee) => (
+            format!("its address is passed to {}", callee.map_or("an indirect call".into(), name)),
+            "inline the callee, or pass and return values",
+        ),
         Cause::Indexed => (
             "it is indexed with a run-time value".to_owned(),
             "unroll so that each index is a constant, or move the array to shared memory",

@@ -45,13 +45,14 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
     if occupancy.percent() >= function.parent.settings.thresholds.occupancy_percent {
         return;
     }
-    let is_estimate = function.registers().measured.is_none()
-        && occupancy.limited_by().all(|resource| resource == Resource::Registers);
+    let is_measured = function.registers().measured.is_some();
+    let is_estimate =
+        !is_measured && occupancy.limited_by().all(|resource| resource == Resource::Registers);
     let message = match occupancy.excess(Resource::Registers) {
         Some(excess) if is_estimate => format!("the launch may fail: by the estimate, {excess}"),
         // That is certain, and `launch-resources` reports it.
         _ if occupancy.blocks == 0 => return,
-        _ => describe(&occupancy, block.is_assumed(), is_estimate),
+        _ => describe(&occupancy, block.is_assumed(), !is_measured),
     };
     let is_chosen =
         function.function.tuning.minnctapersm.is_some_and(|(blocks, _)| blocks <= occupancy.blocks);

@@ -91,7 +91,7 @@ fn measured_spills(function: &FunctionAnalysis, stores: u64) -> Diagnostic {
 
 fn likely_spills(function: &FunctionAnalysis) -> Option<Diagnostic> {
     let registers = function.registers();
-    if registers.measured.is_some() || !registers.spills_likely()? {
+    if registers.measured.is_some() || !registers.spills_likely? {
         return None;
     }
     let (demand, limit) = (registers.demand?, registers.limit?);

@@ -67,7 +67,7 @@ impl Registers {
             estimate: registers.estimate,
             measured: registers.measured,
             limit: registers.limit.map(|limit| limit.registers),
-            spills_likely: registers.spills_likely(),
+            spills_likely: registers.spills_likely,
         }
     }
 
@@ -93,7 +93,8 @@ impl Registers {
         };
         let mut peak = format!("{} live at line {line}", count(words.into(), "word"));
         if let Some(source) = &self.peak_source {
-            peak += &format!(" ({}:{})", clip(&source.file), source.line);
+            let name = source.file.rsplit(['/', '\\']).next().unwrap_or_default();
+            peak += &format!(" ({}:{})", clip(name), source.line);
         }
         if let Some(predicates @ 1..) = self.max_live_predicates {
             peak += &format!("; at most {}", count(predicates.into(), "predicate"));

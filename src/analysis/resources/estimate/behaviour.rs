@@ -1,0 +1,172 @@
+//! What becomes of each PTX operation in machine code, as far as registers are concerned.
+
+use strum::{EnumCount, EnumIter};
+
+use crate::isa::{Modifier, Opcode, Operation, Space, Type};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Behaviour {
+    pub kind: Kind,
+    /// It stays even if nothing reads its result.
+    pub has_effect: bool,
+    /// The low word of its result depends only on the low words of its operands.
+    pub narrows: bool,
+    pub is_double: bool,
+    pub expansion: Option<Expansion>,
+}
+
+/// An operation that takes a sequence of instructions, or a subroutine, with registers of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, EnumIter)]
+pub enum Expansion {
+    /// `div` and `rem` of up to 32 bits.
+    IntegerDivision,
+    /// A product of 64-bit integers.
+    LongProduct,
+    /// A fetch, whose coordinates and results need aligned runs of registers.
+    Texture,
+    /// An access that computes and checks its address in several steps.
+    Surface,
+    /// `div` and `rem` of 64 bits.
+    LongDivision,
+    /// The exactly rounded f32 `div` and `rcp`.
+    FloatDivision,
+    /// The exactly rounded f32 `sqrt`.
+    FloatRoot,
+    /// `div.f64`
+    DoubleDivision,
+    /// `sqrt.f64`
+    DoubleRoot,
+    /// `rcp.f64` and `rsqrt.f64`.
+    DoubleReciprocal,
+    /// A call. The callee's own pressure counts as live beside it.
+    Call,
+    /// A call whose callee is external, recursive or not known.
+    OpaqueCall,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The result is the operand, or an operand modifier of the instruction that reads it.
+    Copy,
+    /// An integer sum. With a constant, it may fold into an address.
+    Offset,
+    Compute,
+    /// Done by a slower unit: conversions, transcendentals, shuffles, f64.
+    SlowCompute,
+    /// With a fixed address it is an operand from the constant bank.
+    LoadConstant,
+    LoadParameter,
+    /// From memory that the kernel does not write, so that it may pass stores.
+    LoadReadOnly,
+    Load(Memory),
+    Store(Memory),
+    /// No access moves across it.
+    Fence,
+    Branch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount)]
+pub enum Memory {
+    Shared,
+    Local,
+    /// Generic addresses too.
+    Global,
+}
+
+impl Behaviour {
+    pub fn of(operation: &Operation) -> Self {
+        use Opcode::*;
+        let kind = kind(operation);
+        let is_integer = operation.types.iter().all(|ty| ty.is_integral());
+        let narrows = match operation.opcode {
+            Mov | Add | Sub | Shl | And | Or | Xor | Not | Neg | Selp | Cvt => is_integer,
+            Mul | Mad => is_integer && !operation.has(Modifier::Hi),
+            Ld | St | Atom | Red => {
+                matches!(operation.space(), Some(Space::Shared | Space::Local | Space::Const))
+            }
+            _ => false,
+        };
+        let has_effect = matches!(kind, Kind::Store(_) | Kind::Fence)
+            || operation.has(Modifier::Volatile)
+            || operation.has(Modifier::Cc);
+        let is_double = operation.types.contains(&Type::F64);
+        Self { kind, has_effect, narrows, is_double, expansion: expansion(operation) }
+    }
+
+    pub fn branches(self) -> bool {
+        self.expansion.is_some_and(Expansion::branches)
+    }
+}
+
+impl Expansion {
+    /// Whether it calls a subroutine, which ends the code that can be reordered, guarded or unrolled.
+    pub(super) fn branches(self) -> bool {
+        !matches!(self, Self::IntegerDivision | Self::LongProduct | Self::Texture | Self::Surface)
+    }
+}
+
+impl Kind {
+    pub fn is_access(self) -> bool {
+        matches!(self, Self::Load(_) | Self::LoadReadOnly | Self::Store(_))
+    }
+}
+
+fn kind(operation: &Operation) -> Kind {
+    use Opcode::*;
+    let is_integer = operation.types.iter().all(|ty| ty.is_integral());
+    let memory = match operation.space() {
+        Some(Space::Shared) => Memory::Shared,
+        Some(Space::Local | Space::Param) => Memory::Local,
+        _ => Memory::Global,
+    };
+    match operation.opcode {
+        Mov => Kind::Copy,
+        Cvta if memory == Memory::Global || operation.has(Modifier::To) => Kind::Copy,
+        Cvt if is_integer => Kind::Copy,
+        Neg | Abs if !is_integer => Kind::Copy,
+        Add | Sub if is_integer => Kind::Offset,
+        Ld | Ldu => match operation.space() {
+            Some(Space::Const) => Kind::LoadConstant,
+            Some(Space::Param) => Kind::LoadParameter,
+            _ if operation.has(Modifier::Nc) => Kind::LoadReadOnly,
+            _ => Kind::Load(memory),
+        },
+        Tex | Tld4 => Kind::LoadReadOnly,
+        Suld => Kind::Load(Memory::Global),
+        Ldmatrix => Kind::Load(Memory::Shared),
+        Stmatrix => Kind::Store(Memory::Shared),
+        St | Atom | Red | Sust | Sured | Cp | Multimem => Kind::Store(memory),
+        Bar | Barrier | Membar | Fence | Mbarrier | Wgmma | Tcgen05 | Call => Kind::Fence,
+        Bra | Ret | Exit => Kind::Branch,
+        Cvt | Sin | Cos | Ex2 | Lg2 | Rcp | Rsqrt | Sqrt | Div | Rem | Shfl | Mma | Wmma => {
+            Kind::SlowCompute
+        }
+        _ if operation.ty() == Some(Type::F64) => Kind::SlowCompute,
+        _ => Kind::Compute,
+    }
+}
+
+fn expansion(operation: &Operation) -> Option<Expansion> {
+    use Opcode::*;
+    if operation.opcode == Call {
+        return Some(Expansion::Call);
+    }
+    let is_exact = [Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp]
+        .into_iter()
+        .any(|it| operation.has(it));
+    Some(match (operation.opcode, operation.ty()?) {
+        (Div | Rem, Type::S64 | Type::U64) => Expansion::LongDivision,
+        (Div | Rem, ty) if ty.is_integral() => Expansion::IntegerDivision,
+        (Div, Type::F64) => Expansion::DoubleDivision,
+        (Sqrt, Type::F64) => Expansion::DoubleRoot,
+        (Rcp | Rsqrt, Type::F64) if is_exact || !operation.has(Modifier::Ftz) => {
+            Expansion::DoubleReciprocal
+        }
+        (Div | Rcp, _) if is_exact => Expansion::FloatDivision,
+        (Sqrt, _) if is_exact => Expansion::FloatRoot,
+        (Tex | Tld4, _) => Expansion::Texture,
+        (Suld | Sust | Sured, _) => Expansion::Surface,
+        (Mul | Mad, Type::S64 | Type::U64) => Expansion::LongProduct,
+        _ => return None,
+    })
+}

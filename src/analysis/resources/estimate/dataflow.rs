@@ -1,0 +1,225 @@
+//! Straight-line code as a graph of machine values, with constants and copies folded away.
+
+use std::ops::Range;
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+
+use super::behaviour::{Expansion, Kind};
+use super::folding::{Fold, Folding, Home};
+use crate::sema::{Body, InstrId, Operand, RegId};
+
+#[derive(Clone, Copy)]
+pub struct Value {
+    /// The node. `None` if it comes from earlier code.
+    pub producer: Option<u32>,
+    pub words: u8,
+    pub is_live_out: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    /// `None` for a copy that the PTX does not spell out.
+    pub instr: Option<InstrId>,
+    pub kind: Kind,
+    pub expansion: Option<Expansion>,
+    /// It is a load, or a load's address depends on it.
+    pub leads_to_load: bool,
+    /// Where its run of `Dataflow::inputs` ends. It starts where the previous node's ends.
+    inputs_end: u32,
+}
+
+/// What a PTX register holds at present.
+#[derive(Clone, Copy, Default)]
+struct Binding {
+    /// The binding is void unless this is `Dataflow::generation`.
+    generation: u32,
+    /// `None` for a constant.
+    value: Option<u32>,
+    is_kept: bool,
+}
+
+/// Reused from region to region.
+pub struct Dataflow<'a> {
+    body: &'a Body,
+    folding: &'a Folding<'a>,
+    bindings: Vec<Binding>,
+    generation: u32,
+    inputs: Vec<u32>,
+    words: u32,
+    recomputable_words: u32,
+    pub nodes: Vec<Node>,
+    pub values: Vec<Value>,
+}
+
+impl<'a> Dataflow<'a> {
+    pub fn new(body: &'a Body, folding: &'a Folding<'a>) -> Self {
+        Self {
+            body,
+            folding,
+            bindings: vec![Binding::default(); body.registers.len()],
+            generation: 0,
+            inputs: Vec::new(),
+            words: 0,
+            recomputable_words: 0,
+            nodes: Vec::new(),
+            values: Vec::new(),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.generation += 1;
+        (self.words, self.recomputable_words) = (0, 0);
+        self.inputs.clear();
+        self.nodes.clear();
+        self.values.clear();
+    }
+
+    /// Of all values together.
+    pub fn words(&self) -> u32 {
+        self.words
+    }
+
+    /// Of the values from earlier code that need not be held, since they can be computed again.
+    pub fn recomputable_words(&self) -> u32 {
+        self.recomputable_words
+    }
+
+    pub fn inputs(&self, node: usize) -> &[u32] {
+        &self.inputs[self.inputs_range(node)]
+    }
+
+    fn inputs_range(&self, node: usize) -> Range<usize> {
+        let start = node.checked_sub(1).map_or(0, |previous| self.nodes[previous].inputs_end);
+        start as usize..self.nodes[node].inputs_end as usize
+    }
+
+    /// Appends an instruction.
+    pub fn push(&mut self, id: InstrId) {
+        let (body, instr) = (self.body, &self.body.instrs[id]);
+        let behaviour = self.folding.behaviour(instr.op);
+        if !self.folding.is_emitted(id) || behaviour.kind == Kind::Branch {
+            return;
+        }
+        let first_input = self.inputs.len();
+        let mut constant_words = 0u8;
+        body.for_each_read(instr, |reg| match self.value_of(reg) {
+            Some(value) => self.inputs.push(value),
+            None => constant_words = constant_words.saturating_add(self.folding.words(reg)),
+        });
+        let mut written = SmallVec::<[RegId; 4]>::new();
+        body.for_each_write(instr, |reg, kills| {
+            written.push(reg);
+            if !kills && let Some(old) = self.value_of(reg) {
+                self.inputs.push(old);
+            }
+        });
+        if let Some(value) = self.folded(id, &self.inputs[first_input..], &written) {
+            self.inputs.truncate(first_input);
+            return written.into_iter().for_each(|reg| self.bind(reg, value));
+        }
+        // An access cannot take its address or its data from the constant bank.
+        if constant_words > 0 && behaviour.kind.is_access() {
+            let loaded = self.push_copy(constant_words, first_input);
+            self.inputs.push(loaded);
+        }
+        written.into_iter().for_each(|reg| self.define(reg, Some(self.nodes.len() as u32)));
+        // A product or a quotient with an integer literal takes only a few plain instructions.
+        let by_literal = matches!(body[instr.operands], [_, _, Operand::Int(_)]);
+        self.nodes.push(Node {
+            instr: Some(id),
+            kind: behaviour.kind,
+            expansion: behaviour.expansion.filter(|_| !by_literal),
+            leads_to_load: matches!(behaviour.kind, Kind::Load(_) | Kind::LoadReadOnly),
+            inputs_end: self.inputs.len() as u32,
+        });
+    }
+
+    /// What the result stands for, if the instruction costs nothing: a value, or else a constant.
+    fn folded(&self, id: InstrId, inputs: &[u32], written: &[RegId]) -> Option<Option<u32>> {
+        match (self.folding.fold(&self.body.instrs[id]), inputs, written) {
+            (Fold::IfConstant | Fold::IfOneRegister, [], _) => Some(None),
+            (Fold::IfOneRegister, &[value], &[reg]) => (self.values[value as usize].words
+                <= self.folding.words(reg))
+            .then_some(Some(value)),
+            _ => None,
+        }
+    }
+
+    /// Notes that later code reads `reg`. Call it only after the last `push`.
+    pub fn keep(&mut self, reg: RegId) {
+        let Some(reg) = self.owner(reg).filter(|&reg| self.folding.words(reg) > 0) else { return };
+        let (words, value) = (self.folding.words(reg), self.value_of(reg));
+        if std::mem::replace(&mut self.bindings[reg.index()].is_kept, true) {
+            return;
+        }
+        let is_its_own = |&value: &u32| {
+            !self.values[value as usize].is_live_out && self.values[value as usize].words == words
+        };
+        let kept = value.filter(is_its_own).unwrap_or_else(|| {
+            // The copy that was folded away has to be made after all.
+            self.inputs.extend(value);
+            self.push_copy(words, self.inputs.len())
+        });
+        self.values[kept as usize].is_live_out = true;
+    }
+
+    pub fn mark_paths_to_loads(&mut self) {
+        for node in (0..self.nodes.len()).rev() {
+            if self.nodes[node].leads_to_load {
+                for &input in &self.inputs[self.inputs_range(node)] {
+                    if let Some(producer) = self.values[input as usize].producer {
+                        self.nodes[producer as usize].leads_to_load = true;
+                    }
+                }
+            }
+        }
+    }
+
+    fn push_copy(&mut self, words: u8, inputs_end: usize) -> u32 {
+        let value = self.add_value(Some(self.nodes.len() as u32), words);
+        self.nodes.push(Node {
+            instr: None,
+            kind: Kind::Copy,
+            expansion: None,
+            leads_to_load: false,
+            inputs_end: inputs_end as u32,
+        });
+        value
+    }
+
+    /// The register that holds `reg` from region to region. A constant has none.
+    fn owner(&self, reg: RegId) -> Option<RegId> {
+        match self.folding.home(reg) {
+            Home::Constant => None,
+            Home::Alias(root) => Some(root),
+            Home::Own => Some(reg),
+        }
+    }
+
+    fn value_of(&mut self, reg: RegId) -> Option<u32> {
+        let reg = self.owner(reg)?;
+        if self.bindings[reg.index()].generation != self.generation {
+            self.define(reg, None);
+            if self.folding.is_recomputable(reg) {
+                self.recomputable_words += u32::from(self.folding.words(reg));
+            }
+        }
+        self.bindings[reg.index()].value
+    }
+
+    fn define(&mut self, reg: RegId, producer: Option<u32>) {
+        let value = self.add_value(producer, self.folding.words(reg));
+        self.bind(reg, Some(value));
+    }
+
+    fn add_value(&mut self, producer: Option<u32>, words: u8) -> u32 {
+        self.words += u32::from(words);
+        self.values.push(Value { producer, words, is_live_out: false });
+        self.values.len() as u32 - 1
+    }
+
+    fn bind(&mut self, reg: RegId, value: Option<u32>) {
+        self.bindings[reg.index()] = Binding { generation: self.generation, value, is_kept: false };
+    }
+}

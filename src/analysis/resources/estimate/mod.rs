@@ -1,0 +1,214 @@
+//! Predicts the registers that ptxas allocates.
+//!
+//! The function is compiled in miniature, and the pressure of the result is measured:
+//!
+//! 1. `folding` drops dead code, narrows 64-bit values and finds what lives in the constant bank;
+//! 2. `regions` and `unroll` form the stretches of code that are scheduled as one;
+//! 3. `dataflow` turns each into a graph of machine values;
+//! 4. `schedule` finds its pressure in the order written, and with loads lifted near and far.
+//!
+//! The outcome is a `Profile`, which is the same for every device. `model` weighs it with a few
+//! coefficients per family of devices, fitted to what ptxas did.
+
+mod behaviour;
+mod coefficients;
+mod dataflow;
+mod folding;
+mod model;
+mod regions;
+mod schedule;
+mod unroll;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use strum::EnumCount;
+
+pub use self::behaviour::Expansion;
+use self::behaviour::{Behaviour, Kind, Memory};
+use self::dataflow::Dataflow;
+use self::folding::Folding;
+pub use self::model::{Case, Family, Model, Term};
+use self::schedule::{Scheduler, Window};
+use crate::analysis::liveness::Liveness;
+use crate::analysis::{FunctionAnalysis, ModuleAnalysis};
+use crate::flow::{BlockId, LoopId};
+use crate::sema::{FuncId, InstrId};
+
+/// Live registers visited at the ends of regions. Compiled code needs under 10 per instruction.
+const MOST_STEPS_PER_INSTRUCTION: usize = 64;
+const FREE_STEPS: usize = 1 << 22;
+
+/// What the simulation finds in one function. Pressures are in 32-bit words.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Profile {
+    /// The peak in the order written.
+    in_order: u32,
+    /// The same, without the values that can be computed again from constants and the thread's index.
+    irreducible: u32,
+    /// The peak with loops unrolled and loads lifted a short way.
+    near: u32,
+    /// The same, with loads lifted a long way.
+    far: u32,
+    /// The most that is live beside each kind of expansion, in the function or its callees.
+    beside: [Option<u32>; Expansion::COUNT],
+    instructions: u32,
+    doubles: u32,
+    global_loads: u32,
+    unrolls: bool,
+}
+
+/// What the functions of a module share.
+pub struct Simulator {
+    /// By operation.
+    behaviours: Vec<Behaviour>,
+    /// The profile of each function that is called.
+    callees: SecondaryMap<FuncId, Option<Profile>>,
+}
+
+impl Simulator {
+    pub fn new(analysis: &ModuleAnalysis) -> Self {
+        let behaviours = analysis.module.operations.values().map(Behaviour::of).collect();
+        let mut simulator = Self { behaviours, callees: SecondaryMap::new() };
+        let calls = analysis.call_graph();
+        for &id in calls.bottom_up().iter().flatten() {
+            if calls.callers(id).next().is_some() {
+                simulator.callees[id] = analysis.function(id).and_then(|it| simulator.profile(&it));
+            }
+        }
+        simulator
+    }
+
+    /// `None` past the budget.
+    pub fn profile(&self, function: &FunctionAnalysis) -> Option<Profile> {
+        let liveness = function.liveness()?;
+        let folding = Folding::new(function, &self.behaviours);
+        let mut run = Run {
+            simulator: self,
+            function,
+            liveness,
+            folding: &folding,
+            flow: Dataflow::new(function.body, &folding),
+            scheduler: Scheduler::default(),
+            profile: Profile::default(),
+            budget: FREE_STEPS + MOST_STEPS_PER_INSTRUCTION * function.body.instrs.len(),
+        };
+        let is_done = regions::regions(function, &folding).all(|it| run.region(it).is_some())
+            && function.loops().iter().all(|(id, _)| run.unrolled(id).is_some());
+        if !is_done {
+            function.mark_incomplete("register estimate");
+        }
+        is_done.then_some(run.profile)
+    }
+}
+
+/// The simulation of one function.
+struct Run<'a> {
+    simulator: &'a Simulator,
+    function: &'a FunctionAnalysis<'a>,
+    liveness: &'a Liveness,
+    folding: &'a Folding<'a>,
+    flow: Dataflow<'a>,
+    scheduler: Scheduler,
+    profile: Profile,
+    budget: usize,
+}
+
+impl Run<'_> {
+    fn region(&mut self, blocks: &[BlockId]) -> Option<()> {
+        self.load(blocks, 1)?;
+        self.count_instructions();
+        let has_expansions = self.flow.nodes.iter().any(|node| node.expansion.is_some());
+        // Most regions could not raise the peak even if all their values were live at once.
+        let recomputable = self.flow.recomputable_words();
+        if has_expansions
+            || self.flow.words() > self.profile.in_order
+            || self.flow.words() - recomputable > self.profile.irreducible
+        {
+            let peak = self.scheduler.peak(&self.flow, Window::IN_ORDER);
+            self.profile.in_order = self.profile.in_order.max(peak);
+            self.profile.irreducible =
+                self.profile.irreducible.max(peak.saturating_sub(recomputable));
+            self.note_expansions();
+        }
+        self.hoist();
+        Some(())
+    }
+
+    fn unrolled(&mut self, id: LoopId) -> Option<()> {
+        if let Some(plan) = unroll::plan(self.function, self.folding, id) {
+            self.load(&plan.blocks, plan.copies)?;
+            self.profile.unrolls = true;
+            self.hoist();
+        }
+        Some(())
+    }
+
+    /// Fills `flow` with the blocks, several times over.
+    fn load(&mut self, blocks: &[BlockId], copies: usize) -> Option<()> {
+        let cfg = self.function.cfg();
+        self.flow.clear();
+        for &block in std::iter::repeat_n(blocks, copies).flatten() {
+            cfg.instrs(block).for_each(|instr| self.flow.push(instr));
+        }
+        for register in cfg.successors(*blocks.last()?).flat_map(|it| self.liveness.live_in(it)) {
+            self.budget = self.budget.checked_sub(1)?;
+            self.flow.keep(register);
+        }
+        Some(())
+    }
+
+    fn hoist(&mut self) {
+        let Self { flow, scheduler, profile, .. } = self;
+        if flow.words() > profile.near.min(profile.far) {
+            flow.mark_paths_to_loads();
+            profile.near = profile.near.max(scheduler.peak(flow, Window::NEAR));
+            profile.far = profile.far.max(scheduler.peak(flow, Window::FAR));
+        }
+    }
+
+    fn count_instructions(&mut self) {
+        for instr in self.flow.nodes.iter().filter_map(|node| node.instr) {
+            let behaviour = self.simulator.behaviours[self.function.body.instrs[instr].op.index()];
+            let is_global =
+                matches!(behaviour.kind, Kind::Load(Memory::Global) | Kind::LoadReadOnly);
+            self.profile.instructions += 1;
+            self.profile.doubles += u32::from(behaviour.is_double);
+            self.profile.global_loads += u32::from(is_global);
+        }
+    }
+
+    /// Reads the schedule just made.
+    fn note_expansions(&mut self) {
+        for index in 0..self.flow.nodes.len() {
+            let (node, live) = (self.flow.nodes[index], self.scheduler.live_after(index));
+            match node.expansion.zip(node.instr) {
+                Some((Expansion::Call, instr)) => self.note_call(instr, live),
+                Some((expansion, _)) => self.profile.raise(expansion as usize, live),
+                None => {}
+            }
+        }
+    }
+
+    /// All that happens in a callee happens beside what the caller keeps.
+    fn note_call(&mut self, instr: InstrId, live: u32) {
+        let sites = self.function.parent.call_graph().sites(self.function.id);
+        let site = sites.binary_search_by_key(&instr, |site| site.instr);
+        let callees = site.map_or(&[][..], |index| &sites[index].callees);
+        let profiles = callees.iter().map(|&callee| self.simulator.callees[callee].as_ref());
+        if callees.is_empty() || profiles.clone().any(|profile| profile.is_none()) {
+            self.profile.raise(Expansion::OpaqueCall as usize, live);
+        }
+        for callee in profiles.flatten() {
+            self.profile.raise(Expansion::Call as usize, live.saturating_add(callee.in_order));
+            for (expansion, beside) in callee.beside.iter().enumerate() {
+                beside
+                    .inspect(|&beside| self.profile.raise(expansion, live.saturating_add(beside)));
+            }
+        }
+    }
+}
+
+impl Profile {
+    fn raise(&mut self, expansion: usize, live: u32) {
+        self.beside[expansion] = self.beside[expansion].max(Some(live));
+    }
+}

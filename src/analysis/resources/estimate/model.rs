@@ -1,0 +1,138 @@
+//! From a simulated profile to a register count.
+//!
+//! ptxas needs the registers of the order written, and wants those of a schedule that hides latency.
+//! It takes what it wants as long as that costs no occupancy, and little more.
+
+use strum::{EnumCount, EnumIter};
+
+use super::{Expansion, Profile};
+
+const SPILL_MARGIN: f32 = 1.2;
+
+/// Devices that ptxas compiles for alike.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumCount, EnumIter)]
+pub enum Family {
+    /// Up to sm_37.
+    Kepler,
+    /// sm_50 to sm_62.
+    Maxwell,
+    /// sm_70 and sm_72.
+    Volta,
+    /// sm_75 to sm_89.
+    Ampere,
+    /// From sm_90.
+    Hopper,
+}
+
+/// What each of a family's weights multiplies.
+#[derive(Clone, Copy, Debug, EnumCount, EnumIter)]
+pub enum Term {
+    /// 1: the stack pointer, reserved registers and gaps.
+    Base,
+    /// The peak in the order written, or at an expansion with its scratch registers.
+    Pressure,
+    /// The part of that peak that can be computed again.
+    Recomputable,
+    /// The logarithm of the instruction count: longer code allocates less tightly.
+    Length,
+    /// The logarithm of the count of f64 instructions, whose operands need aligned pairs.
+    Doubles,
+    /// What lifting loads a short way adds to the peak.
+    NearLoads,
+    /// What lifting them a long way adds to that.
+    FarLoads,
+    /// 1 if a loop is unrolled, for its counters and pointers.
+    Unrolling,
+    /// The logarithm of the count of global loads, whose addresses are computed early.
+    GlobalLoads,
+    /// The need: what ptxas allows itself when the need alone costs occupancy.
+    Headroom,
+    /// What it wants beyond all that it allows itself.
+    Excess,
+}
+
+/// The fitted coefficients.
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// By term, then by family.
+    pub weights: [[f32; Family::COUNT]; Term::COUNT],
+    /// The registers that each expansion takes for itself.
+    pub scratch: [f32; Expansion::COUNT],
+}
+
+/// One function on one device.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Case {
+    /// Which column of weights applies.
+    pub family: Family,
+    pub(in crate::analysis::resources) profile: Profile,
+    /// The most registers that cost no occupancy.
+    pub(in crate::analysis::resources) free: u32,
+    pub(in crate::analysis::resources) limit: u32,
+}
+
+impl Family {
+    pub(in crate::analysis::resources) fn of(sm: u16) -> Self {
+        match sm {
+            ..50 => Self::Kepler,
+            50..70 => Self::Maxwell,
+            70..75 => Self::Volta,
+            75..90 => Self::Ampere,
+            90.. => Self::Hopper,
+        }
+    }
+}
+
+impl Case {
+    /// Whether the function or a callee holds the expansion with this index.
+    pub fn expands(&self, expansion: usize) -> bool {
+        self.profile.beside[expansion].is_some()
+    }
+}
+
+impl Model {
+    /// The registers without which the function spills, whatever its limit.
+    pub fn need(&self, case: &Case) -> f32 {
+        let expansions = case.profile.beside.iter().zip(self.scratch);
+        let peak = (expansions.filter_map(|(&beside, scratch)| Some(beside? as f32 + scratch)))
+            .fold(case.profile.in_order as f32, f32::max);
+        self.overhead(case) + self.weigh(case, Term::Pressure, peak)
+    }
+
+    /// Whether the need passes the limit by more than ptxas makes up for by reordering.
+    pub fn spills_likely(&self, case: &Case) -> bool {
+        self.need(case) > SPILL_MARGIN * case.limit as f32
+    }
+
+    /// The registers that ptxas allocates, before rounding.
+    pub fn allocation(&self, case: &Case) -> f32 {
+        let need = self.need(case);
+        let wish = self.wish(case).max(need);
+        let allowance = self.weigh(case, Term::Headroom, need).max(need).max(case.free as f32);
+        let excess = self.weigh(case, Term::Excess, (wish - allowance).max(0.0));
+        (wish.min(allowance) + excess).min(case.limit as f32).max(1.0)
+    }
+
+    fn wish(&self, case: &Case) -> f32 {
+        let Profile { in_order, near, far, unrolls, global_loads, .. } = case.profile;
+        let near = near.max(in_order);
+        self.overhead(case)
+            + self.weigh(case, Term::Pressure, in_order as f32)
+            + self.weigh(case, Term::NearLoads, (near - in_order) as f32)
+            + self.weigh(case, Term::FarLoads, far.saturating_sub(near) as f32)
+            + self.weigh(case, Term::Unrolling, f32::from(unrolls))
+            + self.weigh(case, Term::GlobalLoads, (global_loads as f32).ln_1p())
+    }
+
+    fn overhead(&self, case: &Case) -> f32 {
+        let Profile { in_order, irreducible, instructions, doubles, .. } = case.profile;
+        self.weigh(case, Term::Base, 1.0)
+            + self.weigh(case, Term::Recomputable, (in_order - irreducible) as f32)
+            + self.weigh(case, Term::Length, (instructions as f32).ln_1p())
+            + self.weigh(case, Term::Doubles, (doubles as f32).ln_1p())
+    }
+
+    fn weigh(&self, case: &Case, term: Term, amount: f32) -> f32 {
+        self.weights[term as usize][case.family as usize] * amount
+    }
+}

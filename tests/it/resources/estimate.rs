@@ -1,0 +1,80 @@
+//! Each count in a table here is what `ptxas -v` of CUDA 11.8 prints for the module.
+
+use super::{carrying, entry, figures, kernel};
+use crate::support::HEADER;
+
+fn estimate(ptx: &str, options: &[&str]) -> u64 {
+    figures(ptx, options)["registers"]["estimate"].as_u64().unwrap()
+}
+
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|i| line(i) + "\n").collect()
+}
+
+#[test]
+fn follows_ptxas_on_loops_of_known_size() {
+    let cases = [("sm_35", [14, 32, 64]), ("sm_61", [14, 32, 64]), ("sm_80", [14, 30, 66])];
+    for (arch, counts) in cases {
+        for (carried, actual) in [8, 24, 60].into_iter().zip(counts) {
+            let found = estimate(&kernel("", &carrying(carried)), &["--arch", arch]);
+            assert!(5 * found.abs_diff(actual) <= actual, "{arch}: {found}, ptxas {actual}");
+        }
+    }
+}
+
+#[test]
+fn limits_bind_as_in_ptxas() {
+    let cases = [
+        ("", "--arch sm_30", 63),
+        ("", "--maxrregcount 44", 44),
+        (".maxnreg 37", "--maxrregcount 24", 37),
+        (".maxnreg 8", "--arch sm_35", 16),
+        (".maxnreg 8", "--arch sm_70", 24),
+        (".maxntid 1024", "--maxrregcount 44", 64),
+        (".reqntid 768", "--arch sm_70", 80),
+        (".maxntid 256 .minnctapersm 5", "--arch sm_61", 48),
+    ];
+    for (directives, options, limit) in cases {
+        let options = Vec::from_iter(options.split(' '));
+        let registers = figures(&kernel(directives, &carrying(100)), &options)["registers"].take();
+        assert_eq!(registers["estimate"], limit, "{directives} {options:?}");
+        assert_eq!(registers["spills_likely"], true);
+    }
+}
+
+#[test]
+fn constants_parameters_and_dead_code_take_no_registers() {
+    let stores = lines(60, |i| format!("st.global.f32 [%d0+{}], %f{i};", 512 * i));
+    let literals = lines(60, |i| format!("mov.f32 %f{i}, {i}.5;"));
+    let parameters = lines(60, |i| format!("ld.param.f32 %f{i}, [n];"));
+    let loads = lines(60, |i| format!("ld.global.f32 %f{i}, [%d0+{}];", 512 * i));
+    let unused_sum = lines(60, |i| format!("add.f32 %f0, %f0, %f{i};"));
+    let across_barrier =
+        |before, after| estimate(&kernel("", &format!("{before} bar.sync 0; {after}")), &[]);
+    assert!(across_barrier(&loads, &stores) > 60);
+    assert!(across_barrier(&literals, &stores) <= 32);
+    assert!(across_barrier(&parameters, &stores) <= 32);
+    assert!(across_barrier(&loads, &unused_sum) <= 8);
+}
+
+#[test]
+fn independent_loads_are_hoisted_together() {
+    let sum = |between: &str| {
+        let steps = lines(16, |i| {
+            format!("ld.global.f32 %f1, [%d0+{}]; add.f32 %f0, %f0, %f1; {between}", 512 * i)
+        });
+        estimate(&kernel("", &format!("mov.f32 %f0, 0.0; {steps} st.global.f32 [%d0], %f0;")), &[])
+    };
+    assert!(sum("") >= sum("membar.gl;") + 5);
+}
+
+#[test]
+fn expansions_and_callees_count() {
+    let with = |operation: &str| {
+        let body = format!("ld.global.f64 %g0, [%d0]; {operation} st.global.f64 [%d0], %g0;");
+        let callee = entry("callee", "", &carrying(40)).replace(".visible .entry", ".func");
+        estimate(&format!("{HEADER}{callee}{}", entry("k", "", &body)), &[])
+    };
+    assert!(with("div.rn.f64 %g0, 3.0, %g0;") >= with("mul.f64 %g0, 3.0, %g0;") + 8);
+    assert!(with("call callee, (%d0, %r0);") > 40);
+}

@@ -1,0 +1,111 @@
+//! Minimises the absolute logarithmic error, by Adam (Kingma and Ba) on seeded batches.
+//!
+//! The model is piecewise linear in each coefficient, so one small difference gives its slope.
+
+use ptxlint::internals::{Expansion, Family, Model, Term};
+use strum::{EnumCount, IntoEnumIterator};
+
+use crate::samples::Sample;
+
+const STEPS: i32 = 1200;
+const BATCH: usize = 128;
+const LEARNING_RATE: f32 = 0.03;
+/// Below this error the loss is rounded off, since counts are whole numbers.
+const NOISE: f32 = 0.04;
+const NUDGE: f32 = 0.01;
+
+#[derive(Clone, Copy)]
+enum Coefficient {
+    Weight(Term, Family),
+    Scratch(usize),
+}
+
+impl Coefficient {
+    fn of(self, model: &mut Model) -> &mut f32 {
+        match self {
+            Self::Weight(term, family) => &mut model.weights[term as usize][family as usize],
+            Self::Scratch(expansion) => &mut model.scratch[expansion],
+        }
+    }
+
+    /// Where the search starts, and how far it may have to go.
+    fn start_and_scale(self) -> (f32, f32) {
+        match self {
+            Self::Weight(Term::Base, _) => (3.0, 2.0),
+            Self::Weight(Term::Unrolling, _) => (0.0, 2.0),
+            Self::Weight(Term::Pressure, _) => (1.0, 0.2),
+            Self::Weight(Term::Headroom, _) => (1.1, 0.2),
+            Self::Weight(Term::Excess, _) => (0.1, 0.2),
+            Self::Weight(Term::NearLoads | Term::FarLoads, _) => (0.5, 0.5),
+            Self::Weight(..) => (0.0, 0.5),
+            Self::Scratch(_) => (8.0, 4.0),
+        }
+    }
+
+    /// A family with few large kernels must not learn that wanting more gets less.
+    fn least(self) -> f32 {
+        match self {
+            Self::Weight(Term::Excess | Term::NearLoads | Term::FarLoads, _) => 0.0,
+            Self::Weight(Term::Headroom, _) => 1.0 + NUDGE,
+            _ => f32::MIN,
+        }
+    }
+
+    fn applies_to(self, sample: &Sample) -> bool {
+        match self {
+            Self::Weight(_, family) => family == sample.case.family,
+            Self::Scratch(expansion) => sample.case.expands(expansion),
+        }
+    }
+}
+
+pub fn fit<'a>(samples: impl Iterator<Item = &'a Sample>) -> Model {
+    let samples = Vec::from_iter(samples);
+    let weights =
+        Term::iter().flat_map(|term| Family::iter().map(move |it| Coefficient::Weight(term, it)));
+    let coefficients =
+        Vec::from_iter(weights.chain((0..Expansion::COUNT).map(Coefficient::Scratch)));
+    let mut model = Model::FITTED;
+    coefficients.iter().for_each(|it| *it.of(&mut model) = it.start_and_scale().0);
+    let mut moments = vec![(0.0f32, 0.0f32); coefficients.len()];
+    let mut random = fastrand::Rng::with_seed(1);
+    for step in 1..=STEPS {
+        let batch = (0..BATCH).map(|_| samples[random.usize(..samples.len())]);
+        let slopes = slopes(&mut model, &coefficients, batch);
+        let rate = LEARNING_RATE * (1.0 - step as f32 / STEPS as f32);
+        for ((coefficient, slope), (mean, square)) in
+            coefficients.iter().zip(slopes).zip(&mut moments)
+        {
+            *mean += 0.1 * (slope - *mean);
+            *square += 0.01 * (slope * slope - *square);
+            let spread = (*square / (1.0 - 0.99f32.powi(step))).sqrt() + f32::EPSILON;
+            let value = coefficient.of(&mut model);
+            *value -= rate * coefficient.start_and_scale().1 * *mean / spread;
+            *value = value.max(coefficient.least());
+        }
+    }
+    model
+}
+
+/// Of the batch's loss, by coefficient.
+fn slopes<'a>(
+    model: &mut Model,
+    coefficients: &[Coefficient],
+    batch: impl Iterator<Item = &'a Sample>,
+) -> Vec<f32> {
+    let mut slopes = vec![0.0; coefficients.len()];
+    for sample in batch {
+        let estimate = model.allocation(&sample.case);
+        let error = (estimate / sample.registers as f32).ln();
+        let loss_per_register = sample.weight * error / error.hypot(NOISE) / estimate;
+        for (coefficient, slope) in coefficients.iter().zip(&mut slopes) {
+            if coefficient.applies_to(sample) {
+                let value = *coefficient.of(model);
+                *coefficient.of(model) = value + NUDGE;
+                *slope += loss_per_register * (model.allocation(&sample.case) - estimate) / NUDGE;
+                *coefficient.of(model) = value;
+            }
+        }
+    }
+    slopes
+}
