@@ -2,7 +2,7 @@
 
 use super::trace::{AccessKind, Barrier};
 use crate::analysis::values::IntOp;
-use crate::isa::{Modifier, Opcode, Operation};
+use crate::isa::{Modifier, Opcode, Operation, Type};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Action {
@@ -10,6 +10,7 @@ pub enum Action {
     Select,
     ConvertAddress,
     Integer(IntOp),
+    IntegerToFloat,
     CompareFloats,
     /// Its results are a function of its operands that the run does not compute.
     Opaque,
@@ -54,6 +55,11 @@ impl Action {
             St | Red | Cp | Tex | Tld4 | Suld | Sust | Sured | Ldmatrix | Stmatrix | Wmma
             | Multimem => Self::Work,
             Bra | Brx | Ret | Exit | Trap => Self::Jump,
+            Cvt if matches!(operation.types[..], [Type::F32 | Type::F64, from] if from.is_integral())
+                && has(Modifier::Rn) =>
+            {
+                Self::IntegerToFloat
+            }
             Setp if operation.ty().is_some_and(|ty| ty.is_float()) => Self::CompareFloats,
             _ => IntOp::decode(operation).map_or(Self::Opaque, Self::Integer),
         }

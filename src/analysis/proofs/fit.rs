@@ -51,6 +51,8 @@ pub fn rank(search: &mut Search, guess: Block, sample: &Sample) -> Option<Vec<(M
     let bound = thread_bound(function);
     let mut of_guess = Some(search.try_on(guess, sample));
     let mut blocks = candidates(function.module, of_guess.as_ref()?, guess, bound);
+    // Code that asks for the size of its block is meant for more than the largest.
+    let bound = bound.filter(|_| !search.has_read().size);
     blocks.sort_by_key(|&block| (Some(block.threads()) != bound, block.threads(), block.0));
     blocks.dedup();
 

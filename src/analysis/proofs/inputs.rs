@@ -134,6 +134,8 @@ pub enum Style {
     Roomy,
     /// The first block, with sizes that end in the middle of one of its warps.
     Ragged,
+    /// As `Roomy`, in the first block.
+    FirstBlock,
     /// As `Roomy`, with data from the whole range of its type.
     Wide,
     /// As `Roomy`, with all data equal.
@@ -163,7 +165,12 @@ impl Sample {
 
     /// The same choices, with sizes that keep every thread busy.
     pub fn made_roomy(&self) -> Self {
-        Self { style: Style::Roomy, ..self.clone() }
+        let style = if self.is_first_block() { Style::FirstBlock } else { Style::Roomy };
+        Self { style, ..self.clone() }
+    }
+
+    pub fn is_first_block(&self) -> bool {
+        matches!(self.style, Style::Ragged | Style::FirstBlock)
     }
 
     /// The inputs that were set to steer a branch.
@@ -188,7 +195,7 @@ impl Sample {
         match (input, ty) {
             (Input::DATA, _) => 0,
             (Input::GRID_SIZE, _) => GRID_SIZE,
-            _ if input.block_axis().is_some() => u64::from(self.style != Style::Ragged),
+            _ if input.block_axis().is_some() => u64::from(!self.is_first_block()),
             _ if ty.is_float() => float_bits(1.5, ty),
             _ if ty.bits() <= 8 => 1,
             _ if self.style == Style::Ragged => width / 2 + if width >= 32 { 5 } else { 1 },

@@ -3,7 +3,7 @@
 use super::checks::{self, CleanGroups, Context};
 use super::fault::{self, Fault, Given};
 use super::inputs::{Input, Sample};
-use super::run::{Purpose, Runner};
+use super::run::{Purpose, Runner, ShapeReads};
 use super::steering::Steering;
 use super::threads::Block;
 use super::trace::Trace;
@@ -39,8 +39,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn has_read_thread_index(&self) -> bool {
-        self.runner.has_read_thread_index
+    pub fn has_read(&self) -> ShapeReads {
+        self.runner.has_read
     }
 
     pub fn is_spent(&self) -> bool {

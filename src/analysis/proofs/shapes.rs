@@ -25,7 +25,7 @@ pub fn find_faults(function: &FunctionAnalysis) -> Vec<Fault> {
         return faults;
     }
     // Code that never asks which thread it is may be meant for just one.
-    if !search.has_read_thread_index() {
+    if !search.has_read().thread_index {
         faults.retain(|fault| !matches!(fault.kind, FaultKind::Race(_)));
     }
     let (mut kept, of_guess): (Vec<_>, Vec<_>) = faults.into_iter().partition(holds_in_any_shape);
@@ -92,7 +92,7 @@ fn shared_with(faults: Vec<Fault>, others: Vec<Fault>, block: Block) -> Vec<Faul
     let is_one_warp = block.threads() <= WARP_SIZE;
     let weaker = |fault: Fault| {
         let other = others.remove(&fault.key())?;
-        let counts = !(other.is_lock_step() && is_one_warp);
+        let counts = !(is_one_warp && matches!(other.kind, FaultKind::Race(_)));
         Some(if counts && other.strength() < fault.strength() { other } else { fault })
     };
     faults.into_iter().filter_map(weaker).collect()

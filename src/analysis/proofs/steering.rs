@@ -128,10 +128,12 @@ impl Steering {
         let is_vote_on_data =
             |event: &Event| event.control.has(Mark::Voted) && has_data(event.control);
         let wanted = [
+            (Style::Ragged, conditions().any(|it| !it.inputs.scalars().is_empty())),
             (
-                Style::Ragged,
-                conditions().any(|it| !it.inputs.scalars().is_empty())
-                    || indices().any(|it| it.inputs.has_block_index()),
+                Style::FirstBlock,
+                indices()
+                    .chain(conditions().filter(|it| !it.has(Mark::Thread)))
+                    .any(|it| it.inputs.has_block_index()),
             ),
             (Style::Wide, indices().any(has_data) || unsplit.any(has_data)),
             (Style::Flat, indices().any(|it| has_data(it) && it.has(Mark::Thread))),

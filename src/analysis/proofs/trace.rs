@@ -24,6 +24,7 @@ pub struct Trace {
     pub comparisons: Vec<Comparison>,
     /// The budget ended before the block did.
     pub is_truncated: bool,
+    pub has_barrier: bool,
 }
 
 #[derive(Debug)]

@@ -100,8 +100,8 @@ pub(super) static WARP_SYNCHRONOUS: Rule = Rule {
     explanation: "Before sm_70 the lanes of a warp run each instruction together, so one lane may read \
         what another has just written, provided that the accesses are `.volatile`. From sm_70 \
         on, lanes are scheduled independently and the same code is a race, which `--arch sm_70` \
-        reports as `shared-race`. `bar.warp.sync`, which is `__syncwarp()` in CUDA, makes it \
-        right on every device.",
+        reports as `shared-race` if the block is known. `bar.warp.sync`, which is \
+        `__syncwarp()` in CUDA, makes it right on every device.",
     example: Some(Example {
         faulty: example!(whole "\
 .version 6.0
@@ -204,14 +204,10 @@ fn describe(witness: &Witness, rule: &'static Rule, race: &Race) -> Diagnostic {
             format!("{one} and {another} store different values to {place}"),
             "let one thread store, give each its own element, or use an atomic",
         ),
-        RaceKind::Unordered
-            if second.access == AccessKind::Store && first.access == AccessKind::Load =>
-        {
-            (
-                format!("{meeting} with no barrier between"),
-                "put a `bar.sync` (`__syncthreads()`) between the two, or use an atomic if this is an update",
-            )
-        }
+        RaceKind::Unordered if first.access == AccessKind::Load && first.site < second.site => (
+            format!("{meeting} with no barrier between"),
+            "put a `bar.sync` (`__syncthreads()`) between the two, or use an atomic if this is an update",
+        ),
         RaceKind::Unordered => (
             format!("{meeting} with no barrier between"),
             "put a `bar.sync` (`__syncthreads()`) between the two",
@@ -225,9 +221,10 @@ fn describe(witness: &Witness, rule: &'static Rule, race: &Race) -> Diagnostic {
     if first.site == second.site {
         return finding.label("both threads store here");
     }
-    let wraps_round =
-        first.site.function == second.site.function && first.site.instr > second.site.instr;
-    let when = if wraps_round { ", earlier in the run" } else { "" };
+    let wraps_round = witness.is_in_loop(second.site)
+        && first.site.function == second.site.function
+        && first.site.instr > second.site.instr;
+    let when = if wraps_round { ", on the trip before" } else { "" };
     finding
         .label(format!("{another} {does} here"))
         .related(witness.span(first.site), format!("{one} {did} here{when}"))

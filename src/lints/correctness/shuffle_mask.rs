@@ -15,8 +15,9 @@ pub(super) static RULE: Rule = Rule {
         lanes that their mask names. A lane that runs one without being named gets an undefined \
         result. A named lane that goes another way makes the warp hang, or hands the others an \
         undefined value.\n\n\
-        Named lanes that have left the kernel are not waited for, and are no fault. From sm_70 \
-        on, lanes may meet at two instructions of the same kind on different sides of a branch.",
+        Named lanes that have left the kernel are not waited for. That is a fault only if a shuffle \
+        reads from one and the value is used. From sm_70 on, lanes may meet at two instructions of \
+        the same kind on different sides of a branch.",
     example: Some(Example {
         faulty: example!(whole "\
 .version 6.0

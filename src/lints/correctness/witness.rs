@@ -52,7 +52,13 @@ impl<'w> Witness<'w> {
         self.body(site).instrs[site.instr].span
     }
 
-    pub fn line(&self, site: Site) -> u32 {
+    pub fn is_in_loop(&self, site: Site) -> bool {
+        let function = self.function;
+        site.function == function.id
+            && function.loops().depth(function.cfg().block_of(site.instr)) > 0
+    }
+
+    fn line(&self, site: Site) -> u32 {
         self.function.parent.source.line(self.span(site).start)
     }
 

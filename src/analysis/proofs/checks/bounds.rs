@@ -55,7 +55,10 @@ fn is_trusted(context: &Context, event: &Event, access: &Access, outside: &Threa
     }
     // A table with an entry for each block is as large as the grid that it was made for.
     let is_per_block = matches!(variable.space, Space::Shared | Space::Local);
-    if !inputs.is_empty() && !is_per_block && context.sample.style != Style::Ragged {
+    if !inputs.is_empty()
+        && !is_per_block
+        && (!context.sample.is_first_block() || context.sample.steered().has_block_index())
+    {
         return false;
     }
     // Under `tid < n`, anything but a slip by a few threads says that `n` is meant to be the bound.

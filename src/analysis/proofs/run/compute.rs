@@ -6,11 +6,11 @@ use smallvec::SmallVec;
 
 use super::Frame;
 use crate::analysis::proofs::action::Action;
-use crate::analysis::proofs::inputs::{ROOMY, mix};
+use crate::analysis::proofs::inputs::{ROOMY, float_bits, mix};
 use crate::analysis::proofs::lanes::{Lanes, low_bits};
 use crate::analysis::proofs::trace::{Comparison, Outcome};
 use crate::analysis::proofs::value::{Basis, Form, Mark, Pointer, Value};
-use crate::analysis::values::IntOp;
+use crate::analysis::values::{IntOp, sign_extend};
 use crate::isa::{Modifier, Opcode, Operation, Space, Type};
 use crate::sema::Operand;
 
@@ -48,6 +48,7 @@ impl Frame<'_, '_, '_> {
                 Value { pointer: self.convert(address.pointer, operation), ..address.clone() }
             }
             (Action::Integer(op), _) if values.len() <= 4 => self.integer(op, operation, &values),
+            (Action::IntegerToFloat, [integer]) => self.integer_to_float(operation, integer),
             (Action::CompareFloats, [_, _]) => self.compare_floats(operation, &values),
             (Action::Warp { .. } | Action::Barrier(_), _) => {
                 return self.exchange(operation, destination, &values);
@@ -158,6 +159,15 @@ impl Frame<'_, '_, '_> {
             self.note_comparison(Some(op), values, &result);
         }
         result
+    }
+
+    fn integer_to_float(&mut self, operation: &Operation, integer: &Value) -> Value {
+        let [to, from] = [0, 1].map(|position| operation.types[position]);
+        let number = |bits| match from.is_signed() {
+            true => sign_extend(bits, from.bits() as u8) as f64,
+            false => bits as f64,
+        };
+        Value::new(self.run.map(&integer.lanes, |bits| float_bits(number(bits), to)), integer.basis)
     }
 
     fn compare_floats(&mut self, operation: &Operation, values: &[Value]) -> Value {

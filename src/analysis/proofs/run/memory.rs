@@ -51,7 +51,9 @@ impl Frame<'_, '_, '_> {
                 Pointer::Variable(variable, _) => {
                     let space = self.run.module.variables[variable].space;
                     self.run.variable_accesses += u32::from(space != Space::Param);
-                    if space == Space::Shared {
+                    if space == Space::Shared
+                        && (address.lanes.varies() || kind != AccessKind::Load)
+                    {
                         // On behalf of the race check.
                         self.run.charge_vector();
                     }

@@ -44,6 +44,13 @@ pub enum Purpose {
     Fit,
 }
 
+/// What the code has asked about its block.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ShapeReads {
+    pub thread_index: bool,
+    pub size: bool,
+}
+
 /// What the runs on one function share.
 pub struct Runner<'a> {
     root: &'a FunctionAnalysis<'a>,
@@ -52,7 +59,7 @@ pub struct Runner<'a> {
     arithmetic: Arithmetic,
     /// `%tid` in the block of the last run.
     thread_index: Option<(Block, [Lanes; 3])>,
-    pub has_read_thread_index: bool,
+    pub has_read: ShapeReads,
     pub scalars: Scalars,
     /// One unit is one instruction on numbers that all threads share.
     pub work: u64,
@@ -119,7 +126,7 @@ impl<'a> Runner<'a> {
             programs,
             arithmetic,
             thread_index,
-            has_read_thread_index: false,
+            has_read: ShapeReads::default(),
             scalars,
             work: 0,
         }
@@ -163,7 +170,7 @@ impl<'a> Runner<'a> {
         };
         let all = Rc::new(Threads::first(block.threads()));
         Frame::new(&mut run, &program, all, Basis::default()).run_to_end();
-        run.trace
+        Trace { has_barrier: run.barriers > 0, ..run.trace }
     }
 
     fn program(&mut self, id: FuncId) -> Option<Rc<Program<'a>>> {

@@ -81,7 +81,8 @@ impl Frame<'_, '_, '_> {
         let by_thread = |value: &dyn Fn(usize) -> u32| {
             Value::new(Lanes::from_fn(threads, |thread| value(thread).into()), Mark::Thread.into())
         };
-        self.run.runner.has_read_thread_index |= matches!(register, Tid | Laneid);
+        self.run.runner.has_read.thread_index |= matches!(register, Tid | Laneid);
+        self.run.runner.has_read.size |= register == Ntid;
         let lane_bit = |thread| 1u32 << (thread % WARP_SIZE);
         match (register, axis.map(|axis| axis as usize).filter(|&axis| axis < 3)) {
             (Tid, Some(axis)) => {

@@ -6,6 +6,7 @@
 
 mod shadow;
 mod sweep;
+mod verdict;
 
 use std::hash::{Hash, Hasher};
 
@@ -15,7 +16,7 @@ use self::shadow::Shadow;
 use super::{Context, Found};
 use crate::analysis::proofs::inputs::{InputSet, Style};
 use crate::analysis::proofs::trace::{Access, AccessKind, Event, EventKind, Site};
-use crate::analysis::proofs::value::{Mark, Pointer};
+use crate::analysis::proofs::value::{Basis, Mark, Pointer};
 use crate::isa::Space;
 use crate::sema::VarId;
 
@@ -115,42 +116,40 @@ fn is_outlived(context: &Context, position: usize) -> bool {
 }
 
 fn member<'t>(context: &Context, event: &'t Event, access: &'t Access) -> Option<Member<'t>> {
-    let (basis, variable) = (access.basis, access.variable());
+    let (variable, scalars) = (access.variable(), access.basis.inputs.scalars());
     let space = match access.pointer {
         Pointer::Variable(id, _) => context.module.variables[id].space,
         Pointer::Global => Space::Global,
         _ => access.space?,
     };
-    let is_global = space == Space::Global;
-    let is_covered = match space {
-        Space::Shared => variable.is_some() || basis.inputs.scalars().len() == 1,
-        Space::Global => context.is_block_known && access.kind == AccessKind::Store,
-        _ => false,
+    let is_global = match space {
+        Space::Shared if variable.is_some() || scalars.len() == 1 => false,
+        Space::Global if context.is_block_known && access.kind == AccessKind::Store => true,
+        _ => return None,
     };
-    // Data that is added to a thread's own place may well keep inside it, unless all data are equal.
-    let is_data_trusted =
-        !is_global && (!basis.has(Mark::Thread) || context.sample.style == Style::Flat);
-    if !is_covered
-        || basis.has(Mark::Invented)
-        || event.control.has(Mark::Invented)
-        || basis.has(Mark::Entangled) && (is_global || basis.has(Mark::Thread))
-        || basis.inputs.has_data() && !is_data_trusted
-        || !context.sample.is_roomy_in(basis.inputs)
-    {
+    if event.control.has(Mark::Invented) || !is_trusted(context, access.basis, is_global) {
         return None;
     }
-    let scalars = basis.inputs.scalars();
     let is_picked_by_input = variable.is_some()
         && access.kind == AccessKind::Load
         && !scalars.is_empty()
         && !access.address.varies();
     let shifted_by = if is_picked_by_input { InputSet::default() } else { scalars };
-    Some(Member {
-        event,
-        access,
-        group: Group { is_global, variable, shifted_by },
-        warp_epoch: 0,
-        is_picked_by_input,
-        phase: None,
-    })
+    // A size that takes the address out of its variable is not one that the code was meant for.
+    if !shifted_by.is_empty() && access.overrunning(context.module, &event.active).is_some() {
+        return None;
+    }
+    let group = Group { is_global, variable, shifted_by };
+    Some(Member { event, access, group, warp_epoch: 0, is_picked_by_input, phase: None })
+}
+
+/// Whether threads that meet at such an address do so by the code's doing, not the sample's.
+fn is_trusted(context: &Context, address: Basis, is_global: bool) -> bool {
+    let is_by_thread = address.has(Mark::Thread);
+    // Data that is added to a thread's own place may well keep inside it, unless all data are equal.
+    let is_data_trusted = !is_global && (!is_by_thread || context.sample.style == Style::Flat);
+    !address.has(Mark::Invented)
+        && (!address.has(Mark::Entangled) || !is_global && !is_by_thread)
+        && (!address.inputs.has_data() || is_data_trusted)
+        && context.sample.is_roomy_in(address.inputs)
 }

@@ -6,21 +6,18 @@
 use super::Member;
 use super::shadow::{Shadow, Writer};
 use crate::analysis::proofs::checks::{Context, Found};
-use crate::analysis::proofs::fault::{Fault, FaultKind, Party, Race, RaceKind};
+use crate::analysis::proofs::fault::RaceKind;
 use crate::analysis::proofs::trace::AccessKind::{self, Atomic, Load, Store};
-use crate::analysis::proofs::value::{Basis, Mark};
+
+use crate::analysis::proofs::threads::threads_of;
 use crate::analysis::values::WARP_SIZE;
-use crate::diagnostic::Severity;
 
 /// After this many, a group has nothing new to tell.
 const MOST_FAULTS: usize = 32;
 
-/// How many accesses are searched for one that excuses or confirms a conflict.
-const MOST_NEIGHBOURS: usize = 64;
-
-struct Sweep<'s, 't> {
-    context: &'s Context<'s>,
-    members: &'s [Member<'t>],
+pub(super) struct Sweep<'s, 't> {
+    pub context: &'s Context<'s>,
+    pub members: &'s [Member<'t>],
     shadow: &'s mut Shadow,
     found: &'s mut Found,
     /// A cell is as large as the smallest access: this many bits of an offset lie within it.
@@ -34,11 +31,11 @@ struct Sweep<'s, 't> {
 
 /// A thread of one access meets the writer of a cell.
 #[derive(Clone, Copy)]
-struct Conflict {
-    kind: RaceKind,
-    offset: i64,
-    own: Writer,
-    other: Writer,
+pub(super) struct Conflict {
+    pub kind: RaceKind,
+    pub offset: i64,
+    pub own: Writer,
+    pub other: Writer,
 }
 
 /// Adds the races in a group, and says whether no two threads met at all.
@@ -84,7 +81,7 @@ pub(super) fn is_clean(
 
 impl Member<'_> {
     #[inline]
-    fn offset(&self, thread: usize) -> i64 {
+    pub(super) fn offset(&self, thread: usize) -> i64 {
         match self.group.variable {
             Some(_) => self.access.address.offset(thread),
             None => self.access.address.get(thread) as i64 & (i64::MAX >> 1),
@@ -94,19 +91,6 @@ impl Member<'_> {
     fn range(&self) -> (i64, i64) {
         let (least, most) = self.access.address.offset_range();
         (least, most + i64::from(self.access.bytes) - 1)
-    }
-
-    /// The thread that touches `offset`, or several.
-    fn threads_at(&self, offset: i64) -> impl Iterator<Item = usize> {
-        let bytes = i64::from(self.access.bytes);
-        self.event
-            .active
-            .iter()
-            .filter(move |&thread| (0..bytes).contains(&(offset - self.offset(thread))))
-    }
-
-    fn party(&self, thread: u16) -> Party {
-        Party { site: self.event.site, thread: thread.into(), access: self.access.kind }
     }
 }
 
@@ -173,7 +157,17 @@ impl Sweep<'_, '_> {
             return None;
         }
         let mut in_lock_step = None;
-        for thread in member.event.active.iter() {
+        // If all read one place, a warp's first two lanes stand for the rest.
+        let readers = match member.access.address.varies() {
+            true => *member.event.active,
+            false => member
+                .event
+                .active
+                .warps()
+                .flat_map(|(warp, lanes)| threads_of(warp, lanes).take(2))
+                .collect(),
+        };
+        for thread in readers.iter() {
             let own = Writer { access: position as u32, thread: thread as u16 };
             for cell in self.cells(member, thread) {
                 let Some(other) = self.shadow.get(cell).filter(|other| other.thread != own.thread)
@@ -209,7 +203,7 @@ impl Sweep<'_, '_> {
     }
 
     #[inline]
-    fn conflict(&self, own: Writer, other: Writer, offset: i64) -> Option<Conflict> {
+    pub(super) fn conflict(&self, own: Writer, other: Writer, offset: i64) -> Option<Conflict> {
         let epoch = |writer: Writer| self.members[writer.access as usize].warp_epoch;
         let kind = match in_one_warp(own, other) {
             false => RaceKind::Unordered,
@@ -243,7 +237,7 @@ impl Sweep<'_, '_> {
     }
 
     /// `None` if the run did not compute the values.
-    fn write_the_same(&mut self, a: Writer, b: Writer) -> Option<bool> {
+    pub(super) fn write_the_same(&mut self, a: Writer, b: Writer) -> Option<bool> {
         let [a, b] = [a, b].map(|writer| {
             let (member, thread) =
                 (&self.members[writer.access as usize], usize::from(writer.thread));
@@ -254,94 +248,9 @@ impl Sweep<'_, '_> {
         let (a, b) = (a?, b?);
         Some(a == b || a.0 == 0 && b.0 == 0)
     }
-
-    fn judge(&mut self, mut conflict: Conflict) -> Option<Fault> {
-        let members = self.members;
-        let [own, other] = [conflict.own, conflict.other].map(|it| &members[it.access as usize]);
-        if own.access.kind == Load && other.access.kind == Store {
-            conflict = self.unless_written_alike(conflict)?;
-        }
-        let is_update = self.is_update(own) || self.is_update(other);
-        let both_have_data =
-            |basis: fn(&Member) -> Basis| [own, other].iter().all(|it| basis(it).inputs.has_data());
-        // Data that picks the place or the thread may be meant to pick each only once.
-        let is_sum_read_early = other.access.kind == Atomic;
-        if both_have_data(|it| it.access.basis) && !is_update && !is_sum_read_early {
-            return None;
-        }
-        // Under `tid < n`, code for a block of unknown size may be meant for one warp.
-        let may_be_one_warp = !self.context.is_block_known
-            && [own, other].iter().any(|it| it.event.control.has(Mark::Limit));
-        let is_lock_step_guessed =
-            conflict.kind == RaceKind::LockStep && !self.context.is_block_known;
-        let is_suspicion = both_have_data(|it| it.event.control) && !is_update
-            || may_be_one_warp
-            || is_lock_step_guessed;
-        let (first, second) = match conflict.other.access <= conflict.own.access {
-            true => (conflict.other, conflict.own),
-            false => (conflict.own, conflict.other),
-        };
-        let [earlier, later] = [first, second].map(|it| &members[it.access as usize]);
-        let race = Race {
-            variable: own.group.variable,
-            is_global: own.group.is_global,
-            kind: conflict.kind,
-            offset: conflict.offset,
-            first: earlier.party(first.thread),
-            second: later.party(second.thread),
-            phase: own.phase,
-        };
-        let basis = Basis::from((own.access.basis | other.access.basis).inputs.only_data());
-        let fault =
-            self.context.fault(later.event, second.thread.into(), basis, FaultKind::Race(race));
-        Some(Fault {
-            severity: if is_suspicion { Severity::Note } else { Severity::Warning },
-            ..fault
-        })
-    }
-
-    /// A read is safe if its own thread or warp has already written what the other thread writes.
-    fn unless_written_alike(&mut self, conflict: Conflict) -> Option<Conflict> {
-        let (members, reader) = (self.members, conflict.own);
-        let earlier = (0..reader.access).rev().take(MOST_NEIGHBOURS);
-        for access in earlier.filter(|&at| members[at as usize].access.kind == Store) {
-            let writers = members[access as usize].threads_at(conflict.offset);
-            let writers = writers.map(|thread| Writer { access, thread: thread as u16 });
-            let nearest = writers
-                .filter(|&it| in_one_warp(it, reader))
-                .max_by_key(|it| it.thread == reader.thread);
-            let Some(nearest) = nearest else { continue };
-            let is_the_other =
-                (nearest.access, nearest.thread) == (conflict.other.access, conflict.other.thread);
-            if is_the_other || !self.write_the_same(nearest, conflict.other)? {
-                break;
-            }
-            return self
-                .conflict(reader, nearest, conflict.offset)
-                .filter(|_| nearest.thread != reader.thread);
-        }
-        Some(conflict)
-    }
-
-    /// Whether a store follows a load through the same address, or a load precedes such a store.
-    fn is_update(&self, member: &Member) -> bool {
-        let is_twin = |other: &&Member| {
-            other.event.active == member.event.active
-                && other.access.address.identity() == member.access.address.identity()
-        };
-        let position =
-            self.members.partition_point(|it| std::ptr::from_ref(it.event) < member.event);
-        let nearby = self.members[position.saturating_sub(MOST_NEIGHBOURS / 2)..]
-            .iter()
-            .take(MOST_NEIGHBOURS);
-        let mut twins = nearby.filter(is_twin).map(|it| it.access.kind);
-        !member.access.is_volatile
-            && twins.any(|kind| kind == Load)
-            && twins.any(|kind| kind == Store)
-    }
 }
 
-fn in_one_warp(a: Writer, b: Writer) -> bool {
+pub(super) fn in_one_warp(a: Writer, b: Writer) -> bool {
     usize::from(a.thread) / WARP_SIZE == usize::from(b.thread) / WARP_SIZE
 }
 
