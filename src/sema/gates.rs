@@ -94,7 +94,8 @@ impl Gates {
         }
     }
 
-    fn note(&mut self, gate: &Gate) {
+    /// Counts a feature towards what the module needs, with no finding.
+    pub fn note(&mut self, gate: &Gate) {
         if self.met.contains(gate) {
             return;
         }

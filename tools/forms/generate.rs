@@ -232,7 +232,7 @@ impl Generator {
             match limit {
                 Allowed::Range(range) => numbers.extend([range.start(), range.end()]),
                 Allowed::OneOf(listed) => numbers.extend(listed),
-                Allowed::MultipleOf(_) | Allowed::Nonzero => {}
+                Allowed::MultipleOf(_) | Allowed::Nonzero | Allowed::PowerOfTwo => {}
             }
         }
         numbers.retain(|&number| limits.iter().all(|limit| limit.admits(number)));

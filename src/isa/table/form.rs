@@ -8,7 +8,8 @@ use smallvec::{SmallVec, smallvec};
 use crate::isa::{Gate, Space, Type};
 
 /// The words that ptxas lets an instruction repeat.
-const REPEATABLE: &[&str] = &["sat", "satfinite", "sync", "uni"];
+const REPEATABLE: &[&str] =
+    &["NaN", "approx", "cc", "relu", "sat", "satfinite", "shiftamt", "sync", "uni"];
 
 #[derive(Debug)]
 pub struct Form {

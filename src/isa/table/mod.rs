@@ -46,7 +46,7 @@
 //! | Attribute | Means |
 //! |-|-|
 //! | `reg`, `const` | Only a register; only a constant |
-//! | `0..15`, `4\|8\|16`, `%32`, `nonzero` | A constant must be in the range; one of these; a multiple; not 0 |
+//! | `0..15`, `4\|8\|16`, `%32`, `nonzero`, `pow2` | A constant must be in the range; one of these; a multiple; not 0; a power of two |
 //! | `wider` | The register may be larger than the type, as for `ld`, `st` and `cvt` |
 //! | `sink` | It may be `_` |
 //! | `loose` | Braces around a single value may be added or left out |

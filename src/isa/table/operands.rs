@@ -214,6 +214,8 @@ fn apply(attribute: &str, value: &mut Value) {
 fn limit(text: &str) -> Option<Allowed> {
     Some(if text == "nonzero" {
         Allowed::Nonzero
+    } else if text == "pow2" {
+        Allowed::PowerOfTwo
     } else if let Some(step) = text.strip_prefix('%') {
         Allowed::MultipleOf(step.parse().ok()?)
     } else if let Some((least, most)) = text.split_once("..") {

@@ -65,6 +65,7 @@ pub enum Allowed {
     OneOf(Vec<i64>),
     MultipleOf(i64),
     Nonzero,
+    PowerOfTwo,
 }
 
 /// The selectors of a video instruction.
@@ -159,6 +160,7 @@ impl Allowed {
             Self::OneOf(numbers) => numbers.contains(&number),
             Self::MultipleOf(step) => number % step == 0,
             Self::Nonzero => number != 0,
+            Self::PowerOfTwo => number.count_ones() == 1,
         }
     }
 }

@@ -1,12 +1,17 @@
 //! Addresses: their base, and its agreement with the instruction's state space.
 
-use super::fault::Problem;
+use super::fault::{Fault, Problem};
 use super::operands::require;
+use super::rules::INVALID_ADDRESS;
 use super::statement::{Feature, Statement};
-use crate::isa::table::{Place, Pointer};
-use crate::isa::{Modifier, Opcode, Space, Version};
+use crate::diagnostic::Diagnostic;
+use crate::isa::table::{Kind, Place, Pointer};
+use crate::isa::{Modifier, Opcode, Space, Type, Version};
 use crate::sema::{Base, Operand, Operands, RegId, Role, Symbol, VarId};
 use crate::span::Span;
+
+pub(super) const NO_SHORT_ADDRESSES: &str =
+    "sm_90 and the toolkits since CUDA 12 have no 32-bit global or generic addresses";
 
 impl Statement<'_> {
     #[inline]
@@ -134,5 +139,63 @@ impl Statement<'_> {
         let variable = &self.module.variables[id];
         (variable.space, variable.role) == (Space::Param, Role::Plain)
             && self.module.header.version >= Version(2, 0)
+    }
+}
+
+/// The messages.
+impl Statement<'_> {
+    pub(super) fn address_error(&self, fault: &Fault) -> Diagnostic {
+        let (spelling, quoted) = (self.spelling(), self.quote(fault.span));
+        let error = |message: String| INVALID_ADDRESS.at(fault.span, message);
+        let base_type =
+            fault.operand.register().map_or(Type::B32, |reg| self.body.registers[reg].ty);
+        match fault.problem {
+            Problem::NotArray => error(format!("`{quoted}` indexes what is not an array")),
+            Problem::Index => error(format!("the index in `{quoted}` must be an integer")),
+            Problem::Unified => error(format!("`{spelling}` does not take a `.unified` address")),
+            Problem::Absolute => error(format!("`{spelling}` cannot take the constant address `{quoted}`"))
+                .help("only `.local` has constant addresses; put others in a register"),
+            Problem::AddressType => {
+                error(format!("an address must be a scalar integer, but the register in `{quoted}` is `{base_type}`"))
+            }
+            Problem::AddressWidth if fault.operand.register().is_none() => {
+                error(format!("the address of `{quoted}` needs 64 bits, but `{spelling}` gives 32")).help(NO_SHORT_ADDRESSES)
+            }
+            Problem::AddressWidth if base_type.bits() == 32 => {
+                error(format!("`{spelling}` needs a 64-bit address, but the register in `{quoted}` is `{base_type}`"))
+                    .help(NO_SHORT_ADDRESSES)
+            }
+            Problem::AddressWidth => {
+                error(format!("`{spelling}` needs a 32-bit address, but the register in `{quoted}` is `{base_type}`"))
+            }
+            Problem::InputParameter => error(format!("`{spelling}` cannot store to the input parameter in `{quoted}`"))
+                .help("copy the parameter to a register or to `.local` memory, and change that"),
+            Problem::ReturnParameter => error(format!("`{spelling}` cannot read the return parameter in `{quoted}`"))
+                .help("keep the value in a register, and store it before `ret`"),
+            Problem::CallParameter => error(format!("`{quoted}` is a parameter of a call, and has no address"))
+                .help("use it only in `ld.param`, `st.param` and `call`"),
+            Problem::Guarded => error(format!("`{spelling}` on the call parameter in `{quoted}` cannot have a guard"))
+                .help("guard the `call` alone, or branch around all of it"),
+            _ => self.space_error(fault),
+        }
+    }
+
+    fn space_error(&self, fault: &Fault) -> Diagnostic {
+        let place = match &fault.parameter.kind {
+            Kind::Address(pointer) | Kind::Pointer(pointer) => pointer.place,
+            _ => self.operation().space().map_or(Place::Generic, Place::Space),
+        };
+        let wanted = match place {
+            Place::Generic => "a generic address".to_owned(),
+            Place::Space(space) => format!("a `{space}` address"),
+            Place::TensorMemory => "an address in tensor memory".to_owned(),
+        };
+        let space = match self.named(fault.operand).symbol() {
+            Some(Symbol::Variable(variable)) => self.module.variables[variable].space,
+            _ => Space::Reg,
+        };
+        let (spelling, quoted) = (self.spelling(), self.quote(fault.span));
+        let message = format!("`{spelling}` needs {wanted}, but `{quoted}` is in `{space}`");
+        INVALID_ADDRESS.at(fault.span, message)
     }
 }

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod constraints;
+mod describe;
 mod fault;
 mod operands;
 mod rules;
@@ -24,7 +25,7 @@ use super::gates::{Gates, NEEDS_TARGET, NEEDS_VERSION};
 use super::{Header, Module, OpId, Operand};
 use crate::diagnostic::{Diagnostic, Rule};
 use crate::isa::table::{self, Mismatch, Overload};
-use crate::isa::{Modifier, Opcode, Operation};
+use crate::isa::{Gate, Modifier, Opcode, Operation, Type, Version};
 
 pub(super) static RULES: &[&Rule] = &[
     &INVALID_ADDRESS,
@@ -58,6 +59,11 @@ struct Candidate {
 pub(super) fn check(module: &mut Module, text: &str, gates: &mut Gates, findings: &mut Findings) {
     let plans: PrimaryMap<OpId, Plan> =
         module.operations.values().map(|operation| Plan::new(operation, &module.header)).collect();
+    // ptxas demotes doubles on older targets, so they are no error there.
+    let has_doubles = |operation: &Operation| operation.types.contains(&Type::F64);
+    if !module.header.map_f64_to_f32 && module.operations.values().any(has_doubles) {
+        gates.note(&Gate::new(Version(1, 0), 13));
+    }
     for function in module.functions.keys() {
         let Some(mut body) = module.functions[function].body.take() else { continue };
         let mut instrs = std::mem::take(&mut body.instrs);
@@ -136,7 +142,6 @@ impl Statement<'_> {
                 }
             }
             Plan::Mismatch(mismatch) => findings.push(self.spelling_error(mismatch)),
-            Plan::Unknown if self.operation().opcode != Opcode::Unknown => {}
             Plan::Unknown => findings.push(self.opcode_error()),
         }
         (self.likely_written(), 0)

@@ -209,7 +209,7 @@ impl Statement<'_> {
         if variable.ty.is_opaque() || variable.space == Space::Tex {
             self.note(span, Feature::HandleAddress);
             return require(
-                value.ty == Type::U64 && operation.opcode != Opcode::Cvta,
+                value.ty == Type::U64 && operation.opcode == Opcode::Mov,
                 Problem::Type,
             );
         }

@@ -6,7 +6,7 @@ use super::operands::{is_constant, require};
 use super::statement::{Feature, Statement};
 use crate::isa::Type;
 use crate::isa::table::{Access, Parameter, Value};
-use crate::sema::{Operand, Operands};
+use crate::sema::{Operand, Operands, Symbol};
 use crate::span::Span;
 
 impl Statement<'_> {
@@ -32,12 +32,15 @@ impl Statement<'_> {
         for (&operand, &span) in elements.iter().zip(self.body.spans(vector)) {
             let outcome = self.match_element(value, parameter.access, operand, span, has_untyped);
             let outcome = outcome.and_then(|()| match (self.element_type(operand), first) {
-                (Some(ty), Some(first)) => require(ty.bits() == first.bits(), Problem::Uneven),
+                (Some(ty), Some(first)) => require(size(ty) == size(first), Problem::Uneven),
                 (ty, _) => Ok(first = first.or(ty)),
             });
             outcome.map_err(|problem| Fault { parameter, operand, span, problem })?;
         }
         self.needs_a_result(vector).map_err(whole)?;
+        if first.is_none() && !takes_constants(value.ty, elements) {
+            return Err(whole(Problem::Type));
+        }
         if value.mixed || self.has_one_kind(elements) { Ok(()) } else { Err(whole(Problem::Mixed)) }
     }
 
@@ -46,6 +49,9 @@ impl Statement<'_> {
         match element {
             Operand::Reg(reg) | Operand::Element(reg, _) => Some(self.body.registers[reg].ty),
             Operand::Special { register, .. } => Some(register.ty()),
+            Operand::Symbol(Symbol::Variable(variable), _) => {
+                Some(self.module.variables[variable].ty)
+            }
             _ => None,
         }
     }
@@ -64,8 +70,12 @@ impl Statement<'_> {
             Operand::Sink => return require(access != Access::Read, Problem::Kind),
             Operand::Reg(reg) => require(self.body.registers[reg].vector == 1, Problem::Kind)?,
             Operand::Element(..) => {}
-            _ if access != Access::Read => return Err(Problem::NotWritable),
+            // ptxas takes these two in any vector, even in a result.
             Operand::Special { register, .. } => self.note(span, Feature::Special(register)),
+            Operand::Symbol(Symbol::Variable(variable), 0) => {
+                require(self.module.variables[variable].dimensions.is_empty(), Problem::Variable)?;
+            }
+            _ if access != Access::Read => return Err(Problem::NotWritable),
             Operand::Int(number) if !value.allowed.iter().all(|limit| limit.admits(number)) => {
                 return Err(Problem::OutOfRange);
             }
@@ -73,9 +83,11 @@ impl Statement<'_> {
             _ => return Err(Problem::Kind),
         }
         let fits = match (self.element_type(element), element) {
+            (Some(Type::Pred), _) => has_untyped && value.takes_size(32),
             (Some(ty), _) => {
-                let is_integer_for_float = ty.is_integral() && value.ty.is_float();
-                value.takes_size(ty.bits())
+                let is_integer_for_float =
+                    ty.is_integral() && value.ty.is_float() && !value.fragment;
+                value.takes_size(size(ty))
                     && (any_kind || is_integer_for_float || value.takes_kind_of(ty))
             }
             (None, Operand::Int(_)) => any_kind || value.ty.is_integral(),
@@ -84,17 +96,36 @@ impl Statement<'_> {
         require(fits, Problem::Type)
     }
 
-    /// Integers and floating-point values cannot be neighbours.
-    fn has_one_kind(&self, elements: &[Operand]) -> bool {
-        let is_float = |element: Operand| match element {
+    /// `None` for an element that goes with either kind.
+    pub(super) fn is_float(&self, element: Operand) -> Option<bool> {
+        match element {
             Operand::Int(_) => Some(false),
             Operand::F32(_) | Operand::F64(_) => Some(true),
             Operand::Special { .. } => None,
             _ => self.element_type(element).filter(|ty| !ty.is_untyped()).map(Type::is_float),
-        };
-        elements.windows(2).all(|pair| match (is_float(pair[0]), is_float(pair[1])) {
+        }
+    }
+
+    /// Integers and floating-point values cannot be neighbours.
+    pub(super) fn has_one_kind(&self, elements: &[Operand]) -> bool {
+        elements.windows(2).all(|pair| match (self.is_float(pair[0]), self.is_float(pair[1])) {
             (Some(a), Some(b)) => a == b,
             _ => true,
         })
     }
 }
+
+/// Among untyped registers, ptxas counts a predicate as 32 bits.
+fn size(ty: Type) -> u32 {
+    if ty == Type::Pred { 32 } else { ty.bits() }
+}
+
+/// Floating-point constants stand for untyped bits only at their own size.
+fn takes_constants(ty: Type, elements: &[Operand]) -> bool {
+    match elements.first() {
+        Some(Operand::F32(_)) if ty.is_untyped() => ty == Type::B32,
+        Some(Operand::F64(_)) if ty.is_untyped() => ty == Type::B64,
+        _ => true,
+    }
+}
+

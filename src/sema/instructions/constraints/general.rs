@@ -1,20 +1,44 @@
-//! Constraints of the movement, conversion, texture and video instructions.
+//! Constraints of the movement, conversion, control and video instructions.
 
-use super::super::fault::NO_SHORT_ADDRESSES;
+use super::super::addresses::NO_SHORT_ADDRESSES;
 use super::super::rules::{INVALID_ADDRESS, INVALID_MODIFIER, INVALID_OPERAND, REMOVED_FORM};
 use super::{Constraint, Findings, Gates, Outcome, Statement};
 use crate::isa::{DEVICE_SYNCHRONIZE, DEVICE_SYNCHRONIZE_ADVICE, Opcode, Space, Type, Version};
 use crate::sema::{Operand, Symbol};
 
 pub(super) const CONSTRAINTS: &[(&str, Constraint)] = &[
+    ("policy-fraction", policy_fraction),
+    ("policy-range", policy_range),
     ("runtime-call", runtime_call),
     ("saturation", saturation),
     ("short-address", short_address),
-    ("texture", texture),
     ("vector-size", vector_size),
     ("video-merge", video_merge),
     ("video-negation", video_negation),
 ];
+
+fn policy_fraction(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    let fraction = match *statement.operands() {
+        [_, Operand::F32(fraction)] => f64::from(fraction),
+        [_, Operand::F64(fraction)] => fraction,
+        _ => return Ok(()),
+    };
+    if fraction > 0.0 && fraction <= 1.0 {
+        return Ok(());
+    }
+    let message = "the fraction of a cache policy must be above 0 and at most 1";
+    Err(INVALID_OPERAND.at(statement.operand_span(1), message).into())
+}
+
+fn policy_range(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    match *statement.operands() {
+        [.., Operand::Int(primary), Operand::Int(total)] if primary as u32 > total as u32 => {
+            let message = format!("the primary size {primary} exceeds the total size {total}");
+            Err(INVALID_OPERAND.at(statement.operand_span(2), message).into())
+        }
+        _ => Ok(()),
+    }
+}
 
 fn runtime_call(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
     let header = &statement.module.header;
@@ -70,8 +94,6 @@ fn vector_size(statement: &Statement, gates: &mut Gates, findings: &mut Findings
         Ok(())
     } else if bits > 128 {
         error(format!("`{}` moves {bits} bits, but a vector has at most 128", spelling()))
-    } else if operation.vector == 8 {
-        error(format!("`{}` needs a 32-bit type for `.v8`", spelling()))
     } else if operation.text.contains(".L2::evict") {
         error(format!("`{}` needs a 256-bit vector for its `.L2` eviction priority", spelling()))
     } else {
@@ -79,29 +101,10 @@ fn vector_size(statement: &Statement, gates: &mut Gates, findings: &mut Findings
     }
 }
 
-/// The sampler is named exactly in independent mode.
-fn texture(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
-    let Some(&Operand::Bracketed(parts)) = statement.operands().get(1) else { return Ok(()) };
-    let message = match (statement.body[parts].len(), statement.module.header.texmode_independent) {
-        (2, true) => "with `texmode_independent`, a texture fetch must name a sampler",
-        (3, false) => "a texture fetch can name a sampler only with `.target texmode_independent`",
-        _ => return Ok(()),
-    };
-    Err(INVALID_OPERAND.at(statement.operand_span(1), message).into())
-}
-
-/// Without a second operation, `c` is there exactly to supply the rest of a selected result.
 fn video_merge(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
-    let (position, message) = match statement.operands() {
-        [Operand::Video { .. }, _, _] => {
-            (0, "a selector on the result needs a fourth operand to merge with")
-        }
-        [Operand::Reg(_), _, _, _] => {
-            (3, "a fourth operand needs a selector on the result, or `.add`, `.min` or `.max`")
-        }
-        _ => return Ok(()),
-    };
-    Err(INVALID_OPERAND.at(statement.operand_span(position), message).into())
+    let [Operand::Video { .. }, _, _] = statement.operands() else { return Ok(()) };
+    let message = "a selector on the result needs a fourth operand, which supplies the other bits";
+    Err(INVALID_OPERAND.at(statement.operand_span(0), message).into())
 }
 
 fn video_negation(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {

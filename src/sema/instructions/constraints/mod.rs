@@ -4,6 +4,7 @@ mod asynchronous;
 mod general;
 mod matrix;
 mod pointers;
+mod texture;
 
 use super::statement::Statement;
 use crate::diagnostic::Diagnostic;
@@ -21,6 +22,7 @@ pub(super) fn find(name: &str) -> Constraint {
         asynchronous::CONSTRAINTS,
         matrix::CONSTRAINTS,
         pointers::CONSTRAINTS,
+texture::CONSTRAINTS,
     ];
     let mut all = lists.into_iter().flatten();
     all.find(|(known, _)| *known == name).unwrap_or_else(|| panic!("no constraint `{name}`")).1
