@@ -126,6 +126,7 @@ pub enum Modifier {
     Async,
     Bulk,
     Tensor,
+    Tensormap,
     Reduce,
     Prefetch,
     CommitGroup,

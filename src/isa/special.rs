@@ -1,10 +1,10 @@
 //! Special registers.
 
-use strum::EnumString;
+use strum::{EnumString, VariantNames};
 
 use super::{Gate, Type, Version};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, VariantNames)]
 #[strum(serialize_all = "snake_case")]
 pub enum SpecialRegister {
     Tid,

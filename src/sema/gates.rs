@@ -76,22 +76,32 @@ impl Gates {
         features.iter().for_each(|(gate, _)| self.note(gate));
         let Header { version, target, .. } = self.header;
         let too_new = features.iter().filter(|(gate, _)| gate.version > version);
-        if let Some((gate, feature)) = too_new.max_by_key(|(gate, _)| gate.version)
-            && let Some(declared) = self.header.version_span
-        {
-            let wanted = gate.version;
-            let error =
-                NEEDS_VERSION.at(span, format!("{feature} needs `.version {wanted}` or later"));
-            findings.push(error.related(declared, DECLARED).fix(declared, wanted.to_string()));
-        }
+        let too_new = too_new.max_by_key(|(gate, _)| gate.version).zip(self.header.version_span);
         let too_high = features.iter().filter(|(gate, _)| !gate.admits_target(target));
-        if let Some((gate, feature)) = too_high.max_by_key(|(gate, _)| gate.target_rank())
-            && let Some(declared) = self.header.target_span
-        {
-            let error =
-                NEEDS_TARGET.at(span, format!("{feature} needs {}", describe_targets(gate)));
-            findings.push(error.related(declared, DECLARED));
-        }
+        let too_high =
+            too_high.max_by_key(|(gate, _)| gate.target_rank()).zip(self.header.target_span);
+        let error = match (too_new, too_high) {
+            (None, None) => return,
+            (Some(((gate, feature), declared)), None) => NEEDS_VERSION
+                .at(span, format!("{feature} needs `.version {}` or later", gate.version))
+                .related(declared, DECLARED)
+                .fix(declared, gate.version.to_string()),
+            (None, Some(((gate, feature), declared))) => NEEDS_TARGET
+                .at(span, format!("{feature} needs {}", describe_targets(gate)))
+                .related(declared, DECLARED),
+            (Some(((newest, _), version_span)), Some(((gate, feature), target_span))) => {
+                let named = gate.targets[0].first_version().unwrap_or(version);
+                let (targets, version) = (describe_targets(gate), newest.version.max(named));
+                NEEDS_TARGET
+                    .at(
+                        span,
+                        format!("{feature} needs {targets}, and `.version {version}` or later"),
+                    )
+                    .related(version_span, DECLARED)
+                    .related(target_span, "and this")
+            }
+        };
+        findings.push(error);
     }
 
     /// Counts a feature towards what the module needs, with no finding.
@@ -101,11 +111,20 @@ impl Gates {
         }
         self.met.push(gate.clone());
         self.feature_version = self.feature_version.max(gate.version);
+        if !gate.admits_target(self.needs.target) {
+            self.raise_target();
+        }
+        let named = self.needs.target.first_version().unwrap_or(self.feature_version);
+        self.needs.version = self.feature_version.max(named);
+    }
+
+    fn raise_target(&mut self) {
         // Features of two different devices leave no target that has both; the first then stays.
         let has_all = |target: &Target| self.met.iter().all(|gate| gate.admits_target(*target));
-        let target = Target::known().find(has_all).unwrap_or(self.needs.target);
-        let named = target.first_version().unwrap_or(self.feature_version);
-        self.needs = Needs { version: self.feature_version.max(named), target };
+        let lowest = Target::known()
+            .filter(has_all)
+            .min_by_key(|target| (target.sm, target.first_version()));
+        self.needs.target = lowest.unwrap_or(self.needs.target);
     }
 }
 

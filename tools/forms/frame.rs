@@ -1,6 +1,6 @@
 //! The module that a statement is set into. The tests share this file.
 
-use ptxlint::internals::{Target, Version, first_error};
+use ptxlint::internals::{Target, Version};
 
 /// The first error, if there is one.
 pub type Verdict = Result<(), String>;
@@ -40,6 +40,7 @@ impl Header {
     }
 
     pub fn lint(self, statement: &str) -> Verdict {
-        first_error(self.module(&[statement])).map_or(Ok(()), Err)
+        let errors = ptxlint::validate(self.module(&[statement]));
+        errors.first().map_or(Ok(()), |error| Err(error.message().to_owned()))
     }
 }

@@ -103,7 +103,7 @@ impl Generator {
 
     fn mutate_words(&mut self, words: &mut Vec<&'static str>, own_words: &[&'static str]) {
         let any_word = self.vocabulary[self.random.usize(..self.vocabulary.len())];
-        let own_word = self.random.choice(own_words).map_or(any_word, |word| word);
+        let own_word = self.random.choice(own_words).copied().unwrap_or(any_word);
         if words.is_empty() {
             return words.push(any_word);
         }

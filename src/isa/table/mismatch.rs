@@ -17,7 +17,8 @@ pub enum Mismatch {
     /// It is part of the instruction's name, which is this.
     Misplaced { word: usize, name: String },
     /// It does not go with another word, or if none is to blame alone, with the rest.
-    Conflict { word: usize, with: Option<usize> },
+    /// If the other is a type, it comes with the types that would do in its place.
+    Conflict { word: usize, with: Option<usize>, types: Vec<&'static str> },
     /// One of these words is missing, perhaps because of another.
     Missing { valid: Vec<&'static str>, because: Option<usize> },
 }
@@ -29,9 +30,31 @@ pub fn explain(operation: &Operation) -> Option<Mismatch> {
     let mut fits: Vec<Fit> = forms.iter().map(|form| form.fit(&words)).collect();
     let least = fits.iter().map(Fit::distance).min()?;
     fits.retain(|fit| fit.distance() == least);
-    let mut mismatches = fits.iter().filter_map(|fit| fit.mismatch(opcode, forms));
-    let first = mismatches.next()?;
-    Some(mismatches.fold(first, Mismatch::merge))
+    let mut mismatches: Vec<_> =
+        fits.iter().filter_map(|fit| fit.mismatch(opcode, forms)).collect();
+    mismatches.sort_by_key(|mismatch| !matches!(mismatch, Mismatch::Misplaced { .. }));
+    let mut closest = mismatches.into_iter().reduce(Mismatch::merge)?;
+    if let Mismatch::Conflict { with: Some(other), types, .. } = &mut closest
+        && Class::of(words[*other]) == Some(Class::Type)
+    {
+        *types = types_that_fit(forms, &words, *other);
+    }
+    Some(closest)
+}
+
+/// The types that make the spelling valid in place of the word at `index`.
+fn types_that_fit(forms: &'static [Form], words: &[&str], index: usize) -> Vec<&'static str> {
+    let (mut types, mut words) = (Vec::new(), words.to_vec());
+    for form in forms {
+        let slots = form.slots.iter().filter(|slot| slot.class == Some(Class::Type));
+        for ty in slots.flat_map(|slot| texts(&slot.words)) {
+            words[index] = ty;
+            if !types.contains(&ty) && form.fit(&words).is_exact() {
+                types.push(ty);
+            }
+        }
+    }
+    types
 }
 
 fn texts(words: &'static [Word]) -> Vec<&'static str> {
@@ -127,14 +150,17 @@ impl Fit<'_> {
         let rival = self.choices().find(|(slot, ..)| slot.find(text).is_some());
         let never_with = |other: &str| !forms.iter().any(|f| f.knows(text) && f.knows(other));
         let with = rival.or_else(|| self.choices().find(|(_, other, _)| never_with(&other.text)));
-        Mismatch::Conflict { word, with: with.map(|(.., index)| index) }
+        if rival.is_none() && self.missing().next().is_some() {
+            return Mismatch::Unfit { word, valid: self.in_place_of(stray) };
+        }
+        Mismatch::Conflict { word, with: with.map(|(.., index)| index), types: Vec::new() }
     }
 
     fn clause_mismatch(&self, clause: &'static Clause) -> Option<Mismatch> {
         let (Effect::Needs(term) | Effect::Forbids(term)) = &clause.effect else { return None };
         let because = clause.when.iter().find_map(|term| self.witness(term));
         match (self.witness(term), term) {
-            (Some(word), _) => Some(Mismatch::Conflict { word, with: because }),
+            (Some(word), _) => Some(Mismatch::Conflict { word, with: because, types: Vec::new() }),
             (None, Term { subject: Subject::Words { words, .. }, .. }) => {
                 let valid = texts(words).into_iter().filter(|word| self.form.knows(word)).collect();
                 Some(Mismatch::Missing { valid, because })

@@ -71,12 +71,14 @@ impl Form {
         };
         for slot in &self.slots {
             let (open, close) = if slot.optional { ("{", "}") } else { ("", "") };
-            if slot.name.split('|').any(is_set_name) {
-                let name = slot.name.replace('|', "Or");
+            if is_set_name(slot.name) && !slot.name.contains('|') {
                 let words: String =
                     slot.words.iter().map(|word| format!(" .{}", word.text)).collect();
-                text.sets.push(format!(".{name} ={words}"));
-                text.syntax += &format!("{open}.{name}{close}");
+                text.sets.push(format!(".{} ={words}", slot.name));
+                text.syntax += &format!("{open}.{}{close}", slot.name);
+            } else if slot.name.split('|').any(is_set_name) {
+                let words: Vec<&str> = slot.words.iter().map(|word| &*word.text).collect();
+                text.syntax += &format!("{open}.{}{close}", words.join("|"));
             } else {
                 text.syntax += &format!("{open}.{}{close}", slot.name);
             }

@@ -110,7 +110,9 @@ impl Statement<'_> {
                 operation.opcode,
                 Ld | Ldu | St | Atom | Red | Prefetch | Prefetchu | Multimem
             )
-            && !(operation.has(Modifier::Async) || operation.has(Modifier::Bulk))
+            && ![Modifier::Async, Modifier::Bulk, Modifier::Tensormap]
+                .iter()
+                .any(|&word| operation.has(word))
     }
 
     fn match_base_variable(&self, pointer: &Pointer, id: VarId) -> Result<(), Problem> {

@@ -181,9 +181,20 @@ impl Statement<'_> {
         let (spelling, quoted) = (self.spelling(), self.quote(fault.span));
         let message = format!("`{spelling}` needs {wanted}, but `{quoted}` is {found}");
         let error = rule.at(fault.span, message).label(format!("expected {wanted}"));
+        let is_address = |operand: &Operand| matches!(operand, Operand::Address { .. });
         match (&fault.parameter.kind, fault.operand) {
             (Kind::Value(Value { ty: Type::F32 | Type::F64, .. }), Operand::Int(number)) => {
                 error.suggest(fault.span, Some(format!("{number}.0")))
+            }
+            (Kind::Address(_), _) if self.operands().iter().any(is_address) => error
+                .help("the destination comes first, so the operands may be the wrong way round"),
+            (Kind::Address(_), Operand::Reg(reg)) if !self.body.registers[reg].ty.is_integral() => {
+                error
+            }
+            (Kind::Value(_), Operand::Special { register, axis: None, .. })
+                if register.is_vector() =>
+            {
+                error.suggest(fault.span, Some(format!("{quoted}.x")))
             }
             (Kind::Address(_), Operand::Reg(_) | Operand::RegOffset(..) | Operand::Symbol(..)) => {
                 error.suggest(fault.span, Some(format!("[{}]", fault.span.text(self.text))))

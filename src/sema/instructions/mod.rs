@@ -44,7 +44,8 @@ enum Plan {
     /// Never empty. Those that the module's version and target have come first.
     Candidates(Vec<Candidate>),
     Mismatch(Mismatch),
-    Unknown,
+    /// With the opcode that was probably meant.
+    Unknown(Option<String>),
 }
 
 struct Candidate {
@@ -116,7 +117,8 @@ impl Plan {
         };
         let mut candidates: Vec<_> = table::bind(operation).into_iter().map(candidate).collect();
         if candidates.is_empty() {
-            return table::explain(operation).map_or(Self::Unknown, Self::Mismatch);
+            let unknown = || Self::Unknown(spelling::near_opcode(&operation.text));
+            return table::explain(operation).map_or_else(unknown, Self::Mismatch);
         }
         candidates.sort_by_key(|candidate| !candidate.is_available);
         Self::Candidates(candidates)
@@ -142,7 +144,7 @@ impl Statement<'_> {
                 }
             }
             Plan::Mismatch(mismatch) => findings.push(self.spelling_error(mismatch)),
-            Plan::Unknown => findings.push(self.opcode_error()),
+            Plan::Unknown(near) => findings.push(self.opcode_error(near.as_deref())),
         }
         (self.likely_written(), 0)
     }

@@ -224,7 +224,9 @@ impl Statement<'_> {
             }
             _ => {}
         }
-        require(operation.space().is_none_or(|space| space == variable.space), Problem::Space)
+        let is_cluster_address = matches!(operation.opcode, Opcode::Mapa | Opcode::Getctarank);
+        let space = operation.space().or(is_cluster_address.then_some(Space::Shared));
+        require(space.is_none_or(|space| space == variable.space), Problem::Space)
     }
 
     fn match_handle(&self, ty: Type, operand: Operand, span: Span) -> Result<(), Problem> {

@@ -5,8 +5,9 @@ use strum::IntoEnumIterator;
 use super::rules::{INVALID_MODIFIER, REMOVED_FORM, UNKNOWN_INSTRUCTION};
 use super::statement::Statement;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::isa::table::{Mismatch, Removal};
+use crate::isa::table::{Mismatch, Removal, Value};
 use crate::isa::{Opcode, Space, Target, Type, Version};
+use crate::sema::Operand;
 use crate::span::Span;
 use crate::wording::{clip, list, nearest};
 
@@ -15,13 +16,8 @@ const MOST_WORDS_IN_MESSAGE: usize = 6;
 const MOST_WORDS_IN_HELP: usize = 24;
 
 impl Statement<'_> {
-    pub(super) fn opcode_error(&self) -> Diagnostic {
+    pub(super) fn opcode_error(&self, near: Option<&str>) -> Diagnostic {
         let (name, span) = (self.opcode_name(), self.word_span(0));
-        let lower = name.to_ascii_lowercase();
-        let near = match lower.parse::<Opcode>() {
-            Ok(_) => Some(lower),
-            Err(_) => nearest(&lower, Opcode::iter().map(|opcode| opcode.to_string())),
-        };
         let message = format!("`{}` is not an instruction", clip(name));
         self.unless_newer(UNKNOWN_INSTRUCTION.at(span, message).suggest(span, near), name)
     }
@@ -51,7 +47,12 @@ impl Statement<'_> {
                     format!("`.{}` is out of place in `{}`", self.word(word), self.spelling());
                 at(word, message).help(format!("it is part of the name: start with `{name}`"))
             }
-            Mismatch::Conflict { word, with } => self.conflict_error(word, with),
+            Mismatch::Conflict { word, with, ref types } => match self.conflict_error(word, with) {
+                error if types.is_empty() => error,
+                error => {
+                    error.help(format!("here `.{}` goes with {}", self.word(word), choices(types)))
+                }
+            },
             Mismatch::Missing { ref valid, because } => self.missing_error(valid, because),
         };
         self.unless_newer(error, &self.operation().text)
@@ -79,22 +80,41 @@ impl Statement<'_> {
         };
         let error =
             |wanted| INVALID_MODIFIER.at(self.mnemonic_span(), format!("{subject} needs {wanted}"));
-        match valid {
+        let valid = self.suiting_the_registers(valid);
+        match valid[..] {
             [] => error("other modifiers".to_owned()),
-            _ if valid.len() <= MOST_WORDS_IN_MESSAGE => error(choices(valid)),
-            _ => {
-                error(format!("another {}", noun(valid[0]))).help(format!("add {}", choices(valid)))
+            [first, ..] if valid.len() > MOST_WORDS_IN_MESSAGE => {
+                let has_one = noun(first) == "type" && !self.operation().types.is_empty();
+                let article = if has_one { "another" } else { "a" };
+                error(format!("{article} {}", noun(first))).help(format!("add {}", choices(&valid)))
             }
+            _ => error(choices(&valid)),
         }
+    }
+
+    /// Narrows a list of types to those that the last register operand has, if there are any.
+    fn suiting_the_registers<'w>(&self, words: &[&'w str]) -> Vec<&'w str> {
+        let declared = self.operands().iter().rev().find_map(|operand| match operand {
+            Operand::Reg(reg) => Some(self.body.registers[*reg].ty).filter(|ty| *ty != Type::Pred),
+            _ => None,
+        });
+        let suits = |word: &&str| match (word.parse::<Type>(), declared) {
+            (Ok(ty), Some(declared)) => {
+                ty.is_declarable() && Value::new(ty).takes_register(declared)
+            }
+            _ => false,
+        };
+        let suiting: Vec<&str> = words.iter().copied().filter(suits).collect();
+        if suiting.is_empty() { words.to_vec() } else { suiting }
     }
 
     pub(super) fn removal_error(&self, removal: &Removal) -> Diagnostic {
         let (version, target) = (removal.from.version, removal.from.targets[0]);
-        let mut message = format!("`{}` was removed in PTX {version}", self.spelling());
+        let mut message = format!("`{}` is not valid since PTX {version}", self.spelling());
         if target > Target::sm(10) {
             message += &format!(" for {target} and later");
         }
-        REMOVED_FORM.at(self.mnemonic_span(), message).help(removal.advice)
+        REMOVED_FORM.at(self.mnemonic_span(), format!("{message}: {}", removal.advice))
     }
 
     /// An ISA newer than ours may well have the instruction.
@@ -123,6 +143,16 @@ impl Statement<'_> {
     /// Counts from the opcode.
     fn word_span(&self, index: usize) -> Span {
         self.word_spans().nth(index).unwrap_or(self.instr.span)
+    }
+}
+
+/// The opcode that the first word of a spelling was probably meant to be.
+pub(super) fn near_opcode(spelling: &str) -> Option<String> {
+    let name = spelling.split('.').next()?.to_ascii_lowercase();
+    match name.parse::<Opcode>() {
+        Ok(_) => Some(name),
+        Err(_) if name.len() < 2 => None,
+        Err(_) => nearest(&name, Opcode::iter().map(|opcode| opcode.to_string())),
     }
 }
 

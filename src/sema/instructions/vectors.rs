@@ -85,8 +85,7 @@ impl Statement<'_> {
         let fits = match (self.element_type(element), element) {
             (Some(Type::Pred), _) => has_untyped && value.takes_size(32),
             (Some(ty), _) => {
-                let is_integer_for_float =
-                    ty.is_integral() && value.ty.is_float() && !value.fragment;
+                let is_integer_for_float = ty.is_integral() && value.ty.is_float();
                 value.takes_size(size(ty))
                     && (any_kind || is_integer_for_float || value.takes_kind_of(ty))
             }
@@ -128,4 +127,3 @@ fn takes_constants(ty: Type, elements: &[Operand]) -> bool {
         _ => true,
     }
 }
-

@@ -68,6 +68,8 @@ fn each_kind_of_fault_is_explained() {
         "add.u32 %r1, tile, 4;",
         "@%r1 ret;",
         "bra %r1;",
+        "st.global.f32 %f1, [%rd];",
+        "mov.u32 %r1, %tid;",
         "bar.sync 16;",
         "ld.global.u32 %r1, %rd;",
         "ld.global.u32 %r1, [tile];",
@@ -114,5 +116,23 @@ fn parameters_of_calls_and_results_have_their_limits() {
     assert_eq!(errors("st.param.b32 [arg], 1; @%p st.param.b32 [out], 1;"), 0);
     for faulty in ["@%p st.param.b32 [arg], 1;", "mov.u64 %rd, arg;", "ld.param.b32 %r1, [out];"] {
         assert_eq!(errors(faulty), 1, "{faulty}");
+    }
+}
+
+#[test]
+fn the_report_states_the_lowest_version_and_target() {
+    let cases = [
+        ("shf.l.wrap.b32 %r1, 1, 1, 1;", "4.0", "sm_32"),
+        ("popc.b32 %r1, 1; mov.u32 %r1, %dynamic_smem_size;", "4.1", "sm_20"),
+        ("redux.sync.min.f32 %f1, %f1, -1; activemask.b32 %r1;", "8.6", "sm_100a"),
+    ];
+    for (body, version, target) in cases {
+        let file = report(module(".version 9.0\n.target sm_100a\n", body), &[]);
+        let needs = &file["modules"][0]["needs"];
+        assert_eq!(
+            (&needs["version"], &needs["target"]),
+            (&version.into(), &target.into()),
+            "{body}"
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! Instructions against the form table.
 
-mod modern;
 mod messages;
+mod modern;
 mod portability;
 mod recorded;
 mod table;

@@ -20,3 +20,27 @@ fn every_form_takes_some_spelling() {
         }
     }
 }
+
+#[test]
+fn every_opcode_has_forms_and_a_summary() {
+    for opcode in Opcode::iter() {
+        assert!(!slots_of(opcode).is_empty() && !opcode.summary().is_empty(), "{opcode}");
+    }
+}
+
+#[test]
+fn forms_know_which_operands_they_write() {
+    let cases = [
+        ("add.f32", 0b1, 0),
+        ("st.global.u32", 0, 0),
+        ("atom.global.add.u32", 0b1, 0),
+        ("bar.sync", 0, 0),
+        ("bar.red.popc.u32", 0b1, 0),
+        ("nanosleep.u32", 0, 0),
+        ("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16", 0b1, 0b1),
+    ];
+    for (spelling, written, updated) in cases {
+        let overload = &bind(&Operation::decode(spelling))[0];
+        assert_eq!((overload.written, overload.updated), (written, updated), "{spelling}");
+    }
+}

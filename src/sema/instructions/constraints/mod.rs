@@ -22,7 +22,7 @@ pub(super) fn find(name: &str) -> Constraint {
         asynchronous::CONSTRAINTS,
         matrix::CONSTRAINTS,
         pointers::CONSTRAINTS,
-texture::CONSTRAINTS,
+        texture::CONSTRAINTS,
     ];
     let mut all = lists.into_iter().flatten();
     all.find(|(known, _)| *known == name).unwrap_or_else(|| panic!("no constraint `{name}`")).1
