@@ -12,6 +12,7 @@
 mod action;
 mod arithmetic;
 mod checks;
+mod effort;
 mod fault;
 mod fit;
 mod inputs;
@@ -29,16 +30,21 @@ mod value;
 use std::cell::OnceCell;
 use std::sync::OnceLock;
 
+use cranelift_entity::EntityRef;
+
 use self::action::Action;
+use self::effort::Effort;
 pub use self::fault::{Fault, FaultKind, Given, Misuse, Race, RaceKind};
 pub use self::threads::{Block, Threads};
 pub use self::trace::{AccessKind, Site, Storage};
 use super::{FunctionAnalysis, ModuleAnalysis};
+use crate::sema::Instr;
 
 #[derive(Default)]
 pub(super) struct ModuleCache {
     /// By operation.
     actions: OnceLock<Vec<Action>>,
+    effort: OnceLock<Effort>,
 }
 
 #[derive(Default)]
@@ -47,6 +53,14 @@ pub(super) struct FunctionCache {
 }
 
 impl ModuleAnalysis<'_> {
+    fn effort(&self) -> Effort {
+        *self.proofs.effort.get_or_init(|| Effort::for_module(self.module))
+    }
+
+    fn action(&self, instr: &Instr) -> Action {
+        self.actions()[instr.op.index()]
+    }
+
     fn actions(&self) -> &[Action] {
         self.proofs
             .actions

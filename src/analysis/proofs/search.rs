@@ -1,6 +1,7 @@
 //! Runs a function on one sample after another, for one block shape.
 
 use super::checks::{self, CleanGroups, Context};
+use super::effort::{Effort, FUNCTION_BUDGET};
 use super::fault::{self, Fault, Given};
 use super::inputs::{Input, Sample};
 use super::run::{Purpose, Runner, ShapeReads};
@@ -11,12 +12,6 @@ use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::sign_extend;
 use crate::isa::Type;
 
-/// No further sample is started once a search has taken this much work.
-const SEARCH_BUDGET: u64 = 6_000;
-
-/// The work on one function after which no further shape is tried.
-const FUNCTION_BUDGET: u64 = 600_000;
-
 const MOST_GIVENS: usize = 3;
 
 pub struct Search<'a> {
@@ -25,6 +20,8 @@ pub struct Search<'a> {
     clean: CleanGroups,
     /// A run has taken a thread outside a variable, so its block may be too large.
     pub has_overrun: bool,
+    /// A budget left code or trips unchecked.
+    pub is_incomplete: bool,
     is_block_known: bool,
 }
 
@@ -35,12 +32,22 @@ impl<'a> Search<'a> {
             runner: Runner::new(function),
             clean: CleanGroups::default(),
             has_overrun: false,
+            is_incomplete: false,
             is_block_known,
         }
     }
 
     pub fn has_read(&self) -> ShapeReads {
         self.runner.has_read
+    }
+
+    /// Searches in depth from now on. False if it already does.
+    pub fn deepen(&mut self) -> bool {
+        std::mem::replace(&mut self.runner.effort, Effort::Deep) != Effort::Deep
+    }
+
+    pub fn is_deep(&self) -> bool {
+        self.runner.effort == Effort::Deep
     }
 
     pub fn is_spent(&self) -> bool {
@@ -53,19 +60,16 @@ impl<'a> Search<'a> {
 
     /// One fault for each instruction and cause.
     pub fn faults(&mut self, block: Block) -> Vec<Fault> {
-        let limit = self.runner.work + SEARCH_BUDGET;
+        let limit =
+            self.runner.work + self.runner.effort.search_budget(self.function.body.instrs.len());
         let (mut steering, mut faults) = (Steering::new(block), Vec::new());
         while let Some(sample) = steering.next_sample() {
             if self.runner.work > limit {
-                if steering.has_missed_code(self.function) {
-                    self.function.mark_incomplete("correctness");
-                }
+                self.is_incomplete |= steering.has_missed_code(self.function);
                 break;
             }
             let (trace, found) = self.check(block, &sample);
-            if trace.is_truncated {
-                self.function.mark_incomplete("correctness");
-            }
+            self.is_incomplete |= trace.is_truncated;
             steering.learn(&sample, &trace, &self.runner.scalars);
             faults.extend(found);
         }

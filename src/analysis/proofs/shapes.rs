@@ -6,6 +6,8 @@
 
 use rustc_hash::FxHashMap;
 
+use super::action::Action;
+use super::effort::Effort;
 use super::fault::{Fault, FaultKind};
 use super::fit::{self, Misfit};
 use super::inputs::Sample;
@@ -14,26 +16,56 @@ use super::threads::Block;
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::WARP_SIZE;
 use crate::diagnostic::Severity;
+use crate::isa::Space;
 
 pub fn find_faults(function: &FunctionAnalysis) -> Vec<Fault> {
     let shape = function.block_shape();
     // `launch-resources` reports a block that no device launches.
-    let Some(guess) = Block::new(shape.dimensions) else { return Vec::new() };
+    let Some(block) = Block::new(shape.dimensions) else { return Vec::new() };
     let mut search = Search::new(function, !shape.is_assumed());
-    let mut faults = search.faults(guess);
-    if !shape.is_assumed() {
-        return faults;
+    let may_use_corner = shape.is_assumed() && function.parent.effort() == Effort::Short;
+    let first = if may_use_corner && threads_keep_apart(function) { block.corner() } else { block };
+    let mut faults = search.faults(first);
+    if faults.iter().any(is_loud) && search.deepen() {
+        search.is_incomplete = false;
+        faults = search.faults(block);
     }
+    if shape.is_assumed() {
+        faults = in_plausible_shapes(&mut search, block, faults);
+    }
+    if search.is_incomplete {
+        function.mark_incomplete("correctness");
+    }
+    faults
+}
+
+fn is_loud(fault: &Fault) -> bool {
+    fault.severity > Severity::Note
+}
+
+/// If so, a few threads show as much as many.
+fn threads_keep_apart(function: &FunctionAnalysis) -> bool {
+    function.body.instrs.values().all(|instr| {
+        let operation = function.module.operation(instr);
+        let is_joint = matches!(
+            function.parent.action(instr),
+            Action::Barrier(_) | Action::Warp { .. } | Action::Call
+        );
+        !is_joint && operation.space() != Some(Space::Shared)
+    })
+}
+
+fn in_plausible_shapes(search: &mut Search, guess: Block, mut faults: Vec<Fault>) -> Vec<Fault> {
     // Code that never asks which thread it is may be meant for just one.
     if !search.has_read().thread_index {
         faults.retain(|fault| !matches!(fault.kind, FaultKind::Race(_)));
     }
     let (mut kept, of_guess): (Vec<_>, Vec<_>) = faults.into_iter().partition(holds_in_any_shape);
     let is_worth_trying = search.has_overrun && (guess.is_flat() || !of_guess.is_empty());
-    if is_worth_trying || of_guess.iter().any(|fault| fault.severity > Severity::Note) {
-        let confirmed = confirm(&mut search, guess, of_guess);
+    if of_guess.iter().any(is_loud) || is_worth_trying && search.is_deep() {
+        let confirmed = confirm(search, guess, of_guess);
         kept.extend(confirmed.into_iter().filter(|fault| !holds_in_any_shape(fault)));
-    } else {
+    } else if !search.has_overrun {
         kept.extend(of_guess);
     }
     kept
@@ -47,7 +79,7 @@ fn confirm(search: &mut Search, guess: Block, mut of_guess: Vec<Fault>) -> Vec<F
     // The fit must be judged on a path that leads to the fault.
     let sample = of_guess.first().map_or_else(Sample::default, |fault| fault.sample.made_roomy());
     let Some(ranked) = fit::rank(search, guess, &sample) else {
-        search.function.mark_incomplete("correctness");
+        search.is_incomplete = true;
         return Vec::new();
     };
     let Some(&(best, first)) = ranked.first() else {
@@ -64,7 +96,7 @@ fn confirm(search: &mut Search, guess: Block, mut of_guess: Vec<Fault>) -> Vec<F
         let must_show = |fault: &Fault| is_as_plausible(fault, misfit, best);
         if faults.iter().any(must_show) {
             if search.is_spent() {
-                search.function.mark_incomplete("correctness");
+                search.is_incomplete = true;
                 return Vec::new();
             }
             let (tested, spared): (Vec<_>, Vec<_>) = faults.into_iter().partition(must_show);

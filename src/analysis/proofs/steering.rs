@@ -145,7 +145,7 @@ impl Steering {
 
     /// Whether no run came to one of the function's barriers, or accesses to shared or local memory.
     pub fn has_missed_code(&self, function: &FunctionAnalysis) -> bool {
-        let is_checked = |instr: &Instr| match function.parent.actions()[instr.op.index()] {
+        let is_checked = |instr: &Instr| match function.parent.action(instr) {
             Action::Barrier(_) | Action::Warp { has_members: true } => true,
             Action::Access(_) => matches!(
                 function.module.operation(instr).space(),

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use cranelift_entity::EntityRef;
 
 use super::Frame;
+use crate::analysis::proofs::effort::LoopKind;
 use crate::analysis::proofs::schedule::Stop;
 use crate::analysis::proofs::threads::Threads;
 use crate::analysis::proofs::trace::{Effect, EventKind};
@@ -15,13 +16,6 @@ use crate::analysis::proofs::value::{Basis, Mark};
 use crate::flow::{BlockId, Cfg, EdgeKind, LoopId};
 use crate::isa::Opcode;
 use crate::sema::{Guard, LabelKind, Operand, RegId};
-
-/// Trips of an open loop. With a barrier in it, the third trip is where a double buffer is reused.
-const OPEN_TRIPS: u32 = 2;
-const OPEN_TRIPS_WITH_BARRIER: u32 = 3;
-/// Trips of a fixed loop, if it works on variables or waits at barriers, and if it does neither.
-const FIXED_TRIPS: u32 = 1100;
-const IDLE_TRIPS: u32 = 40;
 
 /// The conditions that the running block depends on, each until the turn at which its paths join.
 pub(super) struct Control {
@@ -268,14 +262,11 @@ impl Frame<'_, '_, '_> {
         let state = &self.loops[id];
         let has_barrier = state.barriers != self.run.barriers;
         let is_idle = !has_barrier && state.variable_accesses == self.run.variable_accesses;
-        let most_trips = match (is_open, has_barrier) {
-            (true, true) => OPEN_TRIPS_WITH_BARRIER,
-            (true, false) => OPEN_TRIPS,
-            _ if is_idle => IDLE_TRIPS,
-            _ => FIXED_TRIPS,
-        };
-        // The test at the bottom is the loop's own, so it gets its chance before any `break`.
         let found = &self.program.function.loops()[id];
+        let is_repeated = found.parent.is_some_and(|parent| self.loops[parent].finished_trips > 0);
+        let kind = LoopKind { is_open, has_barrier, is_idle, is_repeated };
+        let most_trips = self.run.runner.effort.trips(kind);
+        // The test at the bottom is the loop's own, so it gets its chance before any `break`.
         let is_bare_latch = |block| {
             found.latches.contains(&block) && self.program.function.cfg().instrs(block).len() == 1
         };
@@ -283,6 +274,12 @@ impl Frame<'_, '_, '_> {
         if !goes_on || state.finished_trips + u32::from(is_at_bottom) < most_trips {
             return false;
         }
+        self.cut_short(id, kind);
+        true
+    }
+
+    /// Gives up what the trips that are left out might have changed.
+    fn cut_short(&mut self, id: LoopId, LoopKind { is_open, has_barrier, is_idle, .. }: LoopKind) {
         if !is_open {
             self.run.is_certain = false;
             self.run.trace.is_truncated |= !is_idle;
@@ -291,14 +288,13 @@ impl Frame<'_, '_, '_> {
         if has_barrier {
             self.record(EventKind::Gap);
         }
-        // A trip that was left out might have written them.
+
         for reg in self.carried(id).iter() {
             self.registers[reg.index()].unwritten = None;
         }
         if self.loops[id].local_writes != self.run.private.local_writes {
             self.run.private.forget_locals();
         }
-        true
     }
 
     fn mark_carried(&mut self, id: LoopId, mark: Mark) {

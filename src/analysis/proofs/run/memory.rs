@@ -44,6 +44,7 @@ impl Frame<'_, '_, '_> {
         let data = data.children().map_or(std::slice::from_ref(data), |elements| &body[elements]);
 
         self.observe(address, Effect::Address);
+        let goes_on = self.program.computes(self.instr) || self.may_meet_unwritten();
         let mut address = self.address(address, operation);
         let stored = (kind == AccessKind::Store).then(|| self.stored(data)).flatten();
         for (threads, pointer) in self.targets(address.pointer) {
@@ -61,7 +62,7 @@ impl Frame<'_, '_, '_> {
                 }
                 _ => address.lanes.clone(),
             };
-            if pointer == address.pointer {
+            if goes_on && pointer == address.pointer {
                 address.lanes = lanes.clone();
             }
             let access = Access {
@@ -80,7 +81,7 @@ impl Frame<'_, '_, '_> {
             self.record_for(threads, EventKind::Access(access));
         }
 
-        if !(self.program.computes(self.instr) || self.may_meet_unwritten()) {
+        if !goes_on {
             return;
         }
         let elements =

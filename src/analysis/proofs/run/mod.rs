@@ -24,6 +24,7 @@ use self::control::{Control, LoopState};
 use self::private::PrivateMemory;
 use super::action::Action;
 use super::arithmetic::Arithmetic;
+use super::effort::{Effort, RUN_BUDGET};
 use super::inputs::{Sample, Scalars};
 use super::lanes::Lanes;
 use super::program::{Detail, Program, Subject};
@@ -33,9 +34,6 @@ use super::value::{Basis, Pointer, Value};
 use crate::analysis::FunctionAnalysis;
 use crate::flow::LoopId;
 use crate::sema::{Body, FuncId, InstrId, Module, VarId};
-
-/// The work that one run may take, which also bounds its memory.
-const RUN_BUDGET: u64 = 200_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -61,7 +59,7 @@ pub struct Runner<'a> {
     thread_index: Option<(Block, [Lanes; 3])>,
     pub has_read: ShapeReads,
     pub scalars: Scalars,
-    /// One unit is one instruction on numbers that all threads share.
+    pub effort: Effort,
     pub work: u64,
 }
 
@@ -128,6 +126,7 @@ impl<'a> Runner<'a> {
             thread_index,
             has_read: ShapeReads::default(),
             scalars,
+            effort: root.parent.effort(),
             work: 0,
         }
     }

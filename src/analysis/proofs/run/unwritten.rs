@@ -91,11 +91,10 @@ impl Frame<'_, '_, '_> {
         if self.program.function.operation(self.instr).opcode == Opcode::Shfl {
             return self.shuffle_unwritten();
         }
-        let mut is_involved = false;
-        let mut note = |reg: RegId| is_involved |= self.registers[reg.index()].unwritten.is_some();
-        body.for_each_read(instr, &mut note);
-        body.for_each_write(instr, |reg, _| note(reg));
-        if is_involved {
+        let holds_one = |reg: RegId| self.registers[reg.index()].unwritten.is_some();
+        let may_be_involved =
+            |operand: &Operand| operand.register().map_or(operand.children().is_some(), holds_one);
+        if body[instr.operands].iter().any(may_be_involved) {
             let result =
                 self.unwritten_result(action, body[instr.operands].get(1..).unwrap_or_default());
             body.for_each_write(instr, |reg, _| self.set_unwritten(reg, result.clone()));

@@ -26,12 +26,16 @@ impl<'a> Frame<'_, '_, 'a> {
     pub(super) fn meet_in_warp(&mut self) {
         if let Some(mask) = self.program.function.operands(self.instr).last() {
             let members = self.read(mask);
-            let is_partial = self.active.warps().any(|(_, lanes)| lanes != u32::MAX)
-                || members.lanes.uniform().is_none_or(|mask| mask as u32 != u32::MAX);
-            self.run.has_absent_source |=
-                is_partial && self.program.function.operation(self.instr).opcode == Opcode::Shfl;
+            let is_shuffle = self.program.function.operation(self.instr).opcode == Opcode::Shfl;
+            self.run.has_absent_source |= is_shuffle && self.lacks_lanes(&members);
             self.record(EventKind::WarpSync { members });
         }
+    }
+
+    /// Whether some active warp is not whole, or not wholly named by `members`.
+    fn lacks_lanes(&self, members: &Value) -> bool {
+        self.active.warps().any(|(_, lanes)| lanes != u32::MAX)
+            || members.lanes.uniform().is_none_or(|mask| mask as u32 != u32::MAX)
     }
 
     pub(super) fn exchange(
@@ -152,17 +156,19 @@ impl<'a> Frame<'_, '_, 'a> {
         });
         // If an input decides who is there, the caller may well see to it that whole warps are.
         let is_judged = is_known && self.run.has_absent_source && self.control.basis().is_fixed();
-        let absent = members.filter(|mask| is_judged && mask.basis.is_fixed()).map(|mask| {
-            let is_named = |thread, from| mask.lanes.get(thread) >> (from % WARP_SIZE) & 1 == 1;
+        let absent = members
+            .filter(|mask| is_judged && mask.basis.is_fixed() && self.lacks_lanes(mask))
+            .map(|mask| {
+                let is_named = |thread, from| mask.lanes.get(thread) >> (from % WARP_SIZE) & 1 == 1;
 
-            let threads =
-                reading(&|thread, from| !is_named(thread, from) || !self.active.contains(from));
-            Unwritten {
-                threads,
-                storage: Storage::AbsentLane,
-                read: Some((self.site(), self.run.trace.events.len())),
-            }
-        });
+                let threads =
+                    reading(&|thread, from| !is_named(thread, from) || !self.active.contains(from));
+                Unwritten {
+                    threads,
+                    storage: Storage::AbsentLane,
+                    read: Some((self.site(), self.run.trace.events.len())),
+                }
+            });
         if passed.is_some() || absent.is_some() {
             self.run.runner.work += self.run.threads as u64 / 8;
         }
