@@ -4,7 +4,7 @@ use super::run::contained;
 use crate::diagnostic::Diagnostic;
 use crate::sema::{self, Module};
 use crate::span::Span;
-use crate::syntax::{self, Decoded, ParsedModule, Source};
+use crate::syntax::{self, Decoded, Parser, Source};
 
 /// One file, read as ptxas would read it.
 #[derive(Debug)]
@@ -37,7 +37,7 @@ impl Document {
                 };
             }
         };
-        let parse = || syntax::parse_file_with(&text, |parsed| Unit::check(parsed, &text));
+        let parse = || syntax::parse_file_with(&text, |parser, limit| Unit::check(parser, &text, limit));
         let (units, mut diagnostics) = match contained(Span::default(), "this file", parse) {
             Ok(file) => (file.modules, file.diagnostics),
             Err(failure) => (Vec::new(), vec![*failure]),
@@ -48,13 +48,8 @@ impl Document {
 }
 
 impl Unit {
-    fn check(parsed: ParsedModule, text: &str) -> Self {
-        let ParsedModule { tree, errors: mut diagnostics, maxrregcount } = parsed;
-        let needs_preprocessor = tree.needs_preprocessor;
-        let (module, found) = sema::check(tree, text);
-        if !needs_preprocessor {
-            diagnostics.extend(found);
-        }
+    fn check(parser: &mut Parser, text: &str, maxrregcount: Option<u32>) -> Self {
+ let (module, mut diagnostics) = sema::check(parser, text);
         diagnostics.extend(syntax::judge_characters(text, module.span, module.header.version));
         Self { module, maxrregcount, diagnostics }
     }

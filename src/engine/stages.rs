@@ -8,6 +8,7 @@ use crate::analysis::FunctionAnalysis;
 use crate::lints::{self, Check};
 use crate::settings::Settings;
 use crate::span::Span;
+use crate::syntax::Parser;
 use crate::{sema, syntax};
 
 type Analysis = fn(&FunctionAnalysis);
@@ -26,12 +27,13 @@ const ANALYSES: [(&str, Analysis); 7] = [
 /// The time that each stage and each rule takes on `text`. Call it on a pool of one thread.
 pub fn time_stages(text: &str) -> Vec<(&'static str, Duration)> {
     let lex = timed(|| syntax::tokens(text, Span::of(0..text.len())).count()).1;
-    let (file, parse) = timed(|| syntax::parse_file(text));
-    let check = timed(|| {
-        file.modules.into_iter().map(|module| sema::check(module.tree, text)).collect::<Vec<_>>()
-    })
-    .1;
-    let mut stages = vec![("lex", lex), ("parse", parse.saturating_sub(lex)), ("check", check)];
+    let parse_in_parts = |parser: &mut Parser, _| {
+        while parser.next_part().is_some() {}
+        parser.finish()
+    };
+    let parse = timed(|| syntax::parse_file_with(text, parse_in_parts)).1;
+    let check = timed(|| syntax::parse_file_with(text, |parser, _| sema::check(parser, text))).1;
+    let mut stages = vec![("lex", lex), ("parse", parse.saturating_sub(lex)), ("check", check.saturating_sub(parse))];
 
     let rules: Vec<_> = lints::all()
         .filter_map(|lint| match lint.check {

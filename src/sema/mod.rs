@@ -14,6 +14,7 @@ pub use module::*;
 
 use self::findings::Findings;
 use crate::diagnostic::{Diagnostic, Rule};
+use crate::syntax::Parser;
 use crate::syntax::tree::Tree;
 
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
@@ -21,10 +22,9 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
 }
 
 /// Always gives a module: what has errors is left `Invalid`, and its function is marked.
-pub fn check(tree: Tree, text: &str) -> (Module, Vec<Diagnostic>) {
+pub fn check(parser: &mut Parser, text: &str) -> (Module, Vec<Diagnostic>) {
     let mut findings = Findings::default();
-    let (mut module, mut gates) = resolve::resolve(&tree, text, &mut findings);
-    drop(tree);
+    let (mut module, mut gates, Tree { needs_preprocessor, .. }, mut diagnostics) = resolve::resolve(parser, text, &mut findings);
     instructions::check(&mut module, text, &mut gates, &mut findings);
     module.needs = gates.needs;
     for &offset in findings.error_offsets() {
@@ -34,5 +34,8 @@ pub fn check(tree: Tree, text: &str) -> (Module, Vec<Diagnostic>) {
             body.has_errors = true;
         }
     }
-    (module, findings.into_diagnostics())
+    if !needs_preprocessor {
+diagnostics.extend(findings.into_diagnostics());
+}
+(module, diagnostics)
 }

@@ -19,11 +19,19 @@ pub struct Builder<'a> {
     /// A header that may yet get directives, and then a body or a `;`.
     header: Option<Box<Function>>,
     body: Option<OpenBody>,
+/// The tree so far was handed out as a part.
+is_lent: bool,
 }
 
 /// Where a list starts in `Builder::open_lists`.
 #[derive(Clone, Copy)]
 pub struct OpenList(u32);
+
+/// The lengths of the arenas.
+pub(super) struct Mark {
+ exprs: usize,
+ lists: usize,
+}
 
 struct OpenBody {
     /// `None` for code whose header was lost. It is read and dropped.
@@ -42,14 +50,15 @@ impl<'a> Builder<'a> {
             errors: Vec::new(),
             done: span.start,
             open_lists: Vec::new(),
-            header: None,
-            body: None,
+            header: None, body: None, is_lent: false,
         }
     }
 
     #[inline]
     pub fn expr(&mut self, start: u32, end: u32, kind: ExprKind) -> ExprId {
-        self.tree.exprs.push(Expr { span: Span::new(start, end), kind })
+        let id = ExprId::from_u32(self.tree.exprs.len() as u32);
+self.tree.exprs.push(Expr { span: Span::new(start, end), kind });
+id
     }
 
     pub fn binary(&mut self, left: ExprId, op: BinaryOp, right: ExprId) -> ExprId {
@@ -89,8 +98,13 @@ impl<'a> Builder<'a> {
 
     #[inline]
     pub fn begin(&mut self, first: ExprId) -> OpenList {
-        self.append(OpenList(self.open_lists.len() as u32), first)
-    }
+        self.append(self.open_list(), first)
+}
+
+#[inline]
+pub(super) fn open_list(&self) -> OpenList {
+ OpenList(self.open_lists.len() as u32)
+}
 
     #[inline]
     pub fn append(&mut self, list: OpenList, member: ExprId) -> OpenList {
@@ -101,7 +115,11 @@ impl<'a> Builder<'a> {
     #[inline]
     pub fn finish(&mut self, list: OpenList) -> ExprList {
         let start = self.tree.lists.len() as u32;
-        self.tree.lists.extend(self.open_lists.drain(list.0 as usize..));
+        // Most lists are too short to repay a call of `memcpy`.
+for &member in &self.open_lists[list.0 as usize..] {
+self.tree.lists.push(member);
+}
+self.open_lists.truncate(list.0 as usize);
         ExprList { start, end: self.tree.lists.len() as u32 }
     }
 
@@ -176,7 +194,7 @@ impl<'a> Builder<'a> {
             return self.end_header(Some(span));
         }
         let error = SYNTAX.at(span, "unexpected `;`").fix(span, "");
-        self.errors.push(error.help("PTX has no empty statement, and only `.pragma` among the directives here ends with `;`"));
+        self.errors.push(error.help("PTX has no empty statement, most directives end without `;`, and comments start with `//`"));
         self.mark_damaged();
     }
 
@@ -204,8 +222,20 @@ impl<'a> Builder<'a> {
             && last.is_some_and(|item| matches!(item.kind, StatementKind::Error))
     }
 
-    /// Drops what a failed statement left behind.
-    pub(super) fn abandon_statement(&mut self) {
+    #[inline]
+pub(super) fn mark(&self) -> Mark {
+ Mark { exprs: self.tree.exprs.len(), lists: self.tree.lists.len() }
+}
+
+/// Drops the nodes of a statement that will be read again.
+pub(super) fn roll_back(&mut self, mark: Mark) {
+ self.tree.exprs.truncate(mark.exprs);
+ self.tree.lists.truncate(mark.lists);
+ self.abandon_statement();
+}
+
+/// Drops what a failed statement left behind.
+pub(super) fn abandon_statement(&mut self) {
         self.open_lists.clear();
     }
 
@@ -225,7 +255,21 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub(super) fn into_tree(mut self) -> (Tree, Vec<Diagnostic>) {
+    pub(super) fn lend_items(&mut self) -> &Tree {
+ self.is_lent = true;
+ &self.tree
+}
+
+pub(super) fn forget_lent_items(&mut self) {
+ if std::mem::take(&mut self.is_lent) {
+  self.tree.items.clear();
+  self.tree.statements.clear();
+  self.tree.exprs.clear();
+  self.tree.lists.clear();
+ }
+}
+
+pub(super) fn take_tree(&mut self) -> (Tree, Vec<Diagnostic>) {
         self.end_header(None);
         if self.is_in_body() {
             let last =
@@ -233,7 +277,7 @@ impl<'a> Builder<'a> {
             self.end_unclosed_body(Span::new(last as u32, self.done), "when the module ends");
             self.tree.is_truncated = true;
         }
-        (self.tree, self.errors)
+        (std::mem::take(&mut self.tree), std::mem::take(&mut self.errors))
     }
 
     fn push(&mut self, statement: Statement) {

@@ -8,7 +8,7 @@ use crate::diagnostic::Diagnostic;
 use crate::span::Span;
 
 /// Offsets are 32 bits wide, and decoding can triple a text's length.
-const MOST_BYTES: usize = 1 << 30;
+pub const MOST_FILE_BYTES: usize = 1 << 30;
 
 pub struct Decoded {
     /// Without a byte order mark.
@@ -22,7 +22,7 @@ pub struct Decoded {
 /// Fails if the bytes are not text at all.
 pub fn decode(bytes: Vec<u8>) -> Result<Decoded, Box<Diagnostic>> {
     let start = Span::default();
-    if bytes.len() > MOST_BYTES {
+    if bytes.len() > MOST_FILE_BYTES {
         let error = INPUT_LIMIT.at(start, "the file is larger than 1 GiB");
         return Err(error.help("split it into its modules, as `cuobjdump -xptx all` does").into());
     }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::container::{Section, split_at_nuls, split_dump};
 use super::foreign::recognize_text;
-use super::parser::parse_module;
+use super::parser::Parser;
 use super::rules::SEVERAL_MODULES;
 use super::tree::Tree;
 use crate::diagnostic::Diagnostic;
@@ -22,19 +22,21 @@ pub struct ParsedModule {
     pub tree: Tree,
     /// Syntax errors.
     pub errors: Vec<Diagnostic>,
-    /// The register limit in a dump's banner.
-    pub maxrregcount: Option<u32>,
+    
 }
 
 pub fn parse_file(text: &str) -> ParsedFile {
-    parse_file_with(text, |module| module)
+    parse_file_with(text, |parser, _| {
+let (tree, errors) = parser.finish();
+ParsedModule { tree, errors }
+})
 }
 
-/// Hands each module to `consume` as soon as it is parsed, so that a dump's trees need not all be
-/// in memory at once.
+/// Has `consume` drive each module's parser to its finish, so that no whole tree need be in memory.
+/// It is also given the register limit in a dump's banner.
 pub fn parse_file_with<T: Send>(
     text: &str,
-    consume: impl Fn(ParsedModule) -> T + Sync,
+    consume: impl Fn(&mut Parser, Option<u32>) -> T + Sync,
 ) -> ParsedFile<T> {
     let mut diagnostics = Vec::new();
     let sections =
@@ -62,14 +64,14 @@ pub fn parse_file_with<T: Send>(
 fn parse_section<T>(
     text: &str,
     section: Section,
-    consume: impl Fn(ParsedModule) -> T,
+    consume: impl Fn(&mut Parser, Option<u32>) -> T,
 ) -> (Vec<T>, Option<Diagnostic>) {
     let (mut modules, mut second_header) = (Vec::new(), None);
     let mut rest = section.span;
     loop {
-        let (tree, errors) = parse_module(text, rest);
-        rest.start = tree.span.end;
-        modules.push(consume(ParsedModule { tree, errors, maxrregcount: section.maxrregcount }));
+        let mut parser = Parser::new(text, rest);
+modules.push(consume(&mut parser, section.maxrregcount));
+rest.start = parser.end();
         if rest.start == rest.end {
             break;
         }

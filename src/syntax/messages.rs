@@ -47,6 +47,14 @@ pub const DIRECTIVES: &[&str] = &[
 
 const HEADER_HELP: &str = "a function starts with `.entry name(…)` or `.func name(…)`";
 
+/// The directive that an unknown dot word was probably meant to be.
+pub fn near_directive(word: &str) -> Option<&'static str> {
+ match word {
+  ".kernel" => Some(".entry"),
+  _ => nearest(word, DIRECTIVES).or_else(|| DIRECTIVES.iter().find(|known| word.starts_with(**known))).copied(),
+ }
+}
+
 impl Failure<'_> {
     pub fn missing_semicolon(&self) -> Diagnostic {
         let last = self.read.map(|[_, (_, last)]| last).unwrap_or_default();
@@ -79,7 +87,7 @@ impl Failure<'_> {
         let is_specifier = Type::parse(text).is_some() || matches!(text, ".v2" | ".v4");
         (token == Token::DotWord && !is_specifier).then(|| {
             let error = SYNTAX.at(word, format!("unknown directive `{}`", clip(text)));
-            error.suggest(word, nearest(text, DIRECTIVES).copied())
+            error.suggest(word, near_directive(text))
         })
     }
 

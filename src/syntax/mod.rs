@@ -12,12 +12,14 @@ mod parser;
 mod preprocessor;
 mod recovery;
 pub mod rules;
+mod shortcut;
 mod source;
 pub mod tree;
 
 pub use characters::judge_characters;
-pub use decode::{Decoded, decode};
+pub use decode::{Decoded, MOST_FILE_BYTES, decode};
 pub use file::{ParsedFile, ParsedModule, parse_file, parse_file_with};
 pub use lexer::{Token, tokens};
-pub use messages::DIRECTIVES;
+pub use messages::{DIRECTIVES, near_directive};
+pub use parser::Parser;
 pub use source::{Position, Source};

@@ -5,9 +5,10 @@ use lalrpop_util::{ParseError, lalrpop_mod};
 use super::builder::Builder;
 use super::lexer::{Token, tokens};
 use super::preprocessor;
-use super::recovery::Failure;
+use super::recovery::{Failure, Place};
+use super::shortcut::read_plain_statements;
 use super::rules::{INPUT_LIMIT, SYNTAX};
-use super::tree::{Directive, StatementKind, Tree};
+use super::tree::Tree;
 use crate::diagnostic::Diagnostic;
 use crate::span::Span;
 
@@ -19,81 +20,124 @@ const MOST_SYNTAX_ERRORS: usize = 200;
 /// Damage that was reported once can take many restarts to get through.
 const MOST_RESTARTS: usize = 50_000;
 
-struct Parser<'a> {
+/// A part is small enough to stay in the processor's cache until it is resolved.
+const PART_BYTES: u32 = 32 << 10;
+
+/// Parses one module, whole or in parts.
+pub struct Parser<'a> {
     text: &'a str,
     builder: Builder<'a>,
+    /// The end of the section, until a second module is found to start earlier.
     end: u32,
+    /// Where the module's own `.version` stands.
+    header: Option<u32>,
+    restarts: usize,
+takes_shortcuts: bool,
     /// `#` lines and unclosed comments. A restart may meet one twice.
     oddities: Vec<Span>,
 }
 
-/// Parses the module at the start of `span`. Its tree's span ends where a second module starts.
-pub(super) fn parse_module(text: &str, span: Span) -> (Tree, Vec<Diagnostic>) {
-    let mut parser =
-        Parser { text, builder: Builder::new(text, span), end: span.end, oddities: Vec::new() };
-    parser.skip_text_before_header();
-    let mut restarts = 0;
-    while let Err(failure) = parser.run(parser.end, None) {
-        parser.recover(failure);
-        restarts += 1;
-        if parser.builder.errors.len() >= MOST_SYNTAX_ERRORS || restarts >= MOST_RESTARTS {
-            parser.give_up();
-        }
-    }
-    parser.finish()
+/// Why a run of the grammar ended well.
+#[derive(PartialEq, Eq)]
+enum Stop {
+    End,
+/// After a `;`.
+Statement,
+    /// Between two functions.
+    Pause,
 }
 
 impl<'a> Parser<'a> {
-    /// Parses from the last whole statement up to `end`, and then the token `extra`.
-    fn run(&mut self, end: u32, extra: Option<Token>) -> Result<(), Failure<'a>> {
+    pub(super) fn new(text: &'a str, span: Span) -> Self {
+        let builder = Builder::new(text, span);
+        let mut parser = Self { text, builder, end: span.end, header: None, restarts: 0, takes_shortcuts: true, oddities: Vec::new() };
+        parser.skip_text_before_header();
+        parser
+    }
+
+    /// The next few items, in arenas that the part after them reuses. `None` means that what is
+    /// left is for `finish`.
+    pub fn next_part(&mut self) -> Option<&Tree> {
+        self.builder.forget_lent_items();
+        while self.parse_until(self.builder.done.saturating_add(PART_BYTES)) == Stop::Pause {
+            if self.builder.place() == Place::Module {
+                return Some(self.builder.lend_items());
+            }
+        }
+        None
+    }
+
+    /// Where the module ends, once it is parsed.
+    pub(super) fn end(&self) -> u32 {
+        self.end
+    }
+
+    /// Parses to the first pause after `pause_after`, whatever errors lie before it.
+    fn parse_until(&mut self, mut pause_after: u32) -> Stop {
+        loop {
+            if self.builder.place() == Place::Body && self.takes_shortcuts {
+ let rest = tokens(self.text, Span::new(self.builder.done.min(self.end), self.end));
+ read_plain_statements(&mut self.builder, rest);
+}
+match self.run(self.end, pause_after, None) {
+Ok(Stop::Statement) => continue,
+Ok(stop) => return stop,
+                Err(failure) => self.recover(failure),
+            }
+            // Damage can make the middle of a statement look like a pause.
+            pause_after = u32::MAX;
+            self.restarts += 1;
+            if self.builder.errors.len() >= MOST_SYNTAX_ERRORS || self.restarts >= MOST_RESTARTS {
+                self.give_up();
+            }
+        }
+    }
+
+    /// Parses from the last whole statement to the next `;`, or up to `end` and then the token `extra`.
+    fn run(&mut self, end: u32, pause_after: u32, extra: Option<Token>) -> Result<Stop, Failure<'a>> {
         let (text, start) = (self.text, self.builder.done.min(end));
-        let mut has_header = self.has_header();
-        let mut next_module = None;
-        let oddities = &mut self.oddities;
+        let (mut next_module, mut stop) = (None, Stop::End);
+        let (oddities, header) = (&mut self.oddities, &mut self.header);
         let mut lexer = tokens(text, Span::new(start, end));
         let mut extra = extra.map(|token| (end, token, end));
+        let mut last = Token::Stray;
         let input = std::iter::from_fn(|| {
             loop {
-                let Some((token, span)) = lexer.next() else { return extra.take() };
+                if last == Token::Semicolon {
+ stop = Stop::Statement;
+ return None;
+}
+let Some((token, span)) = lexer.next() else { return extra.take() };
                 match token {
-                    Token::Comment if span.end < end => {}
-                    Token::Comment | Token::Preprocessor => oddities.push(span),
-                    Token::Version
-                        if std::mem::replace(&mut has_header, true)
-                            && starts_module(lexer.clone().significant()) =>
-                    {
+                    Token::Comment if span.end < end => continue,
+                    Token::Comment | Token::Preprocessor => {
+                        oddities.push(span);
+                        continue;
+                    }
+                    Token::Linkage | Token::Entry | Token::Func if last == Token::CloseBrace && span.start > pause_after => {
+                        stop = Stop::Pause;
+                        return None;
+                    }
+                    Token::Version if *header.get_or_insert(span.start) < span.start && starts_module(lexer.clone().significant()) => {
                         next_module = Some(span.start);
                         return None;
                     }
-                    _ => return Some((span.start, token, span.end)),
+                    _ => last = token,
                 }
+                return Some((span.start, token, span.end));
             }
         });
         let result = ptx::StatementsParser::new().parse(&mut self.builder, input);
         self.end = next_module.unwrap_or(self.end);
-        let (found, expected) = match result {
-            Ok(()) => return Ok(()),
-            Err(ParseError::UnrecognizedToken { token: (start, token, end), expected }) => {
-                (Some((token, Span::new(start, end))), expected)
-            }
-            Err(ParseError::UnrecognizedEof { expected, .. }) => (None, expected),
-            Err(ParseError::ExtraToken { .. } | ParseError::InvalidToken { .. }) => {
-                (None, Vec::new())
-            }
-        };
+        let Err(error) = result else { return Ok(stop) };
         self.builder.abandon_statement();
-        Err(Failure::new(
-            text,
-            Span::new(self.builder.done.min(self.end), self.end),
-            found,
-            expected,
-        ))
-    }
-
-    fn has_header(&self) -> bool {
-        self.builder.tree.items.iter().take(2).any(|item| {
-            matches!(&item.kind, StatementKind::Directive(directive) if matches!(**directive, Directive::Version(_)))
-        })
+        let (found, expected) = match error {
+            _ if stop == Stop::Pause => return self.run(end, u32::MAX, None),
+            ParseError::UnrecognizedToken { token: (start, token, end), expected } => (Some((token, Span::new(start, end))), expected),
+            ParseError::UnrecognizedEof { expected, .. } => (None, expected),
+            ParseError::ExtraToken { .. } | ParseError::InvalidToken { .. } => (None, Vec::new()),
+        };
+        Err(Failure::new(text, Span::new(self.builder.done.min(self.end), self.end), found, expected))
     }
 
     /// A title or a log above `.version` is one error, whatever it holds.
@@ -120,13 +164,13 @@ impl<'a> Parser<'a> {
         // A statement is built once the token after it is seen, so a whole one may be waiting.
         if let Some(read) = failure.read_span()
             && failure.may_be_whole()
-            && self.run(read.end, None).is_ok()
+            && self.run(read.end, u32::MAX, None).is_ok()
         {
             failure = failure.at_statement_start();
         }
         if let Some(read) = failure.read_span()
             && failure.lacks_semicolon()
-            && self.run(read.end, Some(Token::Semicolon)).is_ok()
+            && self.run(read.end, u32::MAX, Some(Token::Semicolon)).is_ok()
         {
             if !self.builder.is_in_lost_function() {
                 self.builder.errors.push(failure.missing_semicolon());
@@ -155,7 +199,10 @@ impl<'a> Parser<'a> {
         self.builder.done = self.end;
     }
 
-    fn finish(mut self) -> (Tree, Vec<Diagnostic>) {
+    /// The rest of the module, with all that holds for the whole of it, and its syntax errors.
+pub fn finish(&mut self) -> (Tree, Vec<Diagnostic>) {
+self.builder.forget_lent_items();
+self.parse_until(u32::MAX);
         self.oddities.sort_unstable();
         self.oddities.dedup();
         let (comments, lines): (Vec<Span>, Vec<Span>) =
@@ -169,7 +216,7 @@ impl<'a> Parser<'a> {
             self.builder.errors.push(error.help("end it with `*/`"));
             self.builder.tree.is_truncated = true;
         }
-        let (mut tree, mut errors) = self.builder.into_tree();
+        let (mut tree, mut errors) = self.builder.take_tree();
         tree.span.end = self.end;
         preprocessor::read_lines(self.text, &lines, &mut tree, &mut errors);
         (tree, errors)
@@ -179,4 +226,30 @@ impl<'a> Parser<'a> {
 /// Whether the tokens after a `.version` go on as a module's header does.
 fn starts_module(after_version: impl Iterator<Item = (Token, Span)>) -> bool {
     after_version.take(2).map(|(token, _)| token).eq([Token::Float, Token::Target])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shortcuts_build_what_the_grammar_builds() {
+        let statements = [
+            "ret;", "L:", "@ !p bra L;", "@p ld.u8 {a, _}, [b + -4];", "mov.u32 a, %tid.x, 1.5, -1, [b], [b+0x10];",
+            ".loc 1 2 3", "// note\n", "P: .calltargets f;", ".loc 1 2 3, function_name f, inlined_at 1 1 1",
+        ];
+        let fragments = ["+", "-", "1", "x", ",", ";", ":", ".u32", "|", "[", "}", "/* */", "\n# 1 \"a\"\n"];
+        let mut rng = fastrand::Rng::with_seed(0);
+        for _ in 0..2000 {
+            let mut words: Vec<&str> = (0..4).flat_map(|_| rng.choice(statements).unwrap().split(' ')).collect();
+            if rng.bool() {
+                words.insert(rng.usize(..words.len()), rng.choice(fragments).unwrap());
+            }
+            let text = format!(".entry k() {{ ret; {} }}", words.join(" "));
+            let [quick, plain] = [true, false].map(|takes_shortcuts| {
+                format!("{:?}", Parser { takes_shortcuts, ..Parser::new(&text, Span::of(0..text.len())) }.finish())
+            });
+            assert_eq!(quick, plain, "{text}");
+        }
+    }
 }

@@ -6,7 +6,7 @@
 use std::ops::{Index, Range};
 
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::entity_impl;
 
 use crate::span::Span;
 
@@ -23,7 +23,7 @@ pub struct Tree {
     /// It holds `#define` or the like, so its statements may not mean what they seem to.
     pub needs_preprocessor: bool,
     pub(super) statements: Vec<Statement>,
-    pub(super) exprs: PrimaryMap<ExprId, Expr>,
+    pub(super) exprs: Vec<Expr>,
     pub(super) lists: Vec<ExprId>,
 }
 
@@ -357,7 +357,7 @@ impl Index<ExprId> for Tree {
     type Output = Expr;
 
     fn index(&self, id: ExprId) -> &Expr {
-        &self.exprs[id]
+        &self.exprs[id.0 as usize]
     }
 }
 

@@ -13,7 +13,7 @@ use crate::wording::count;
 
 type Fault = Box<Diagnostic>;
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     pub(super) fn call_operands(&mut self, written: &[ExprId]) -> Operands {
         self.operand_run(written, |resolver, id, slot| {
             let (tree, span) = (resolver.tree, resolver.tree[id].span);

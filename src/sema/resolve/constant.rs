@@ -66,7 +66,7 @@ fn float_constant(text: &str) -> Evaluation {
     }
 }
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     /// `None` if an error was reported.
     #[inline]
     pub(super) fn constant(&mut self, id: ExprId) -> Option<Constant> {

@@ -10,12 +10,14 @@ use crate::isa::{Type, Version};
 use crate::sema::locations::{Loc, LocPosition, Marker};
 use crate::span::Span;
 use crate::syntax::tree::{
-    self, BinaryOp, ExprId, ExprKind, Inlining, SectionEntry, SectionEntryKind, StatementKind,
+    self, BinaryOp, ExprId, ExprKind, Inlining, SectionEntry, SectionEntryKind,
 };
 
 #[derive(Default)]
 pub(super) struct DebugInfo<'a> {
     pub has_sections: bool,
+/// Damage may have taken a section.
+pub may_be_lost: bool,
     file_indexes: FxHashMap<u32, Span>,
     /// The latest `.loc` of each position. It is filled only once inlining asks for it.
     latest_locs: FxHashMap<LocPosition, u32>,
@@ -24,7 +26,7 @@ pub(super) struct DebugInfo<'a> {
     function_names: Vec<Span>,
 }
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     fn unquote(&self, string: Span) -> String {
         // Compilers double the backslashes of Windows paths.
         self.text(string).trim_matches('"').replace("\\\\", "\\")
@@ -147,9 +149,7 @@ impl Resolver<'_> {
                 line: marker.line,
             });
         }
-        // Damage may have taken a section.
-        if self.tree.is_truncated
-            || self.tree.items.iter().any(|item| matches!(item.kind, StatementKind::Error))
+        if self.tree.is_truncated || self.debug_info.may_be_lost
         {
             return;
         }

@@ -25,7 +25,7 @@ pub(super) enum Owner {
     CallPrototype,
 }
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     pub(super) fn function(&mut self, span: Span, written: &tree::Function) {
         let owner = if written.is_entry { Owner::Kernel } else { Owner::Function };
         let (mut signature, formals) =

@@ -26,13 +26,9 @@ struct Reader<'a> {
     features: Vec<(Span, Version)>,
 }
 
-/// The header, and the items after it.
-pub(super) fn read<'t>(
-    tree: &'t Tree,
-    text: &str,
-    findings: &mut Findings,
-) -> (Header, Gates, &'t [Statement]) {
-    let header = Header {
+/// What stands in for directives that are missing or malformed.
+pub(super) fn assumed() -> Header {
+Header {
         version: Version::NEWEST,
         version_span: None,
         target: Target::sm(35),
@@ -41,7 +37,16 @@ pub(super) fn read<'t>(
         debug: false,
         texmode_independent: false,
         map_f64_to_f32: false,
-    };
+    }
+}
+
+/// The header, and the items after it.
+pub(super) fn read<'t>(
+    tree: &'t Tree,
+    text: &str,
+    findings: &mut Findings,
+) -> (Header, Gates, &'t [Statement]) {
+    let header = assumed();
     let has_declarations = tree.items.iter().any(|item| directive(item).is_none());
     let mut reader = Reader {
         text,
@@ -252,7 +257,7 @@ impl Reader<'_> {
     }
 }
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     /// A `.target` inside a body may raise the module's.
     pub(super) fn raise_target(&mut self, word: Span) {
         let target = self

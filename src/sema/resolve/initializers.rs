@@ -52,7 +52,7 @@ struct Filling {
     is_too_sparse: bool,
 }
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     pub(super) fn refuse_initializer(&mut self, space: Space, initializer: ExprId) {
         let error = INVALID_INITIALIZER.at(
             self.tree[initializer].span,

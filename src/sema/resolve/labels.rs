@@ -27,7 +27,7 @@ pub(super) enum Slot {
     BranchTarget { list: LabelId, position: usize },
 }
 
-impl<'a> Resolver<'a> {
+impl<'a> Resolver<'a, '_> {
     pub(super) fn use_before_label(&mut self, name: &'a str, span: Span, slot: Slot) {
         self.forward_uses.entry(name).or_default().push(ForwardUse { span, slot });
     }
@@ -83,14 +83,17 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub(super) fn branch_targets(&mut self, label: Span, written: &'a [Declarator]) {
+    pub(super) fn branch_targets(&mut self, label: Span, written: &[Declarator]) {
         self.require(label, "`.branchtargets`", Version(6, 0), 30);
         let list = self.label(label, LabelKind::BranchTargets(Vec::new()));
         let mut targets = Vec::with_capacity(written.len());
         for target in written {
             let name = target.name;
             match (target.count, self.lookup(name)) {
-                (Some(_), _) => self.label_ranges.push((list, target)),
+                (Some(count), _) => {
+let count = integer_literal(self.text(self.tree[count].span));
+self.label_ranges.push((list, name, count));
+}
                 (_, Some(Entity::Label(label))) => targets.push(label),
                 (_, Some(_)) => self.report(
                     INVALID_DIRECTIVE.at(name, format!("{} is not a label", self.quote(name))),
@@ -115,16 +118,15 @@ impl<'a> Resolver<'a> {
         }
         let labels: rustc_hash::FxHashMap<&str, LabelId> =
             self.body.labels.iter().map(|(id, label)| (self.text(label.span), id)).collect();
-        for (list, range) in std::mem::take(&mut self.label_ranges) {
-            let count =
-                range.count.map_or(0, |count| integer_literal(self.text(self.tree[count].span)));
-            for name in (0..count).map(|number| format!("{}{number}", range.name.text(self.text))) {
+        for (list, stem, count) in std::mem::take(&mut self.label_ranges) {
+            
+            for name in (0..count).map(|number| format!("{}{number}", stem.text(self.text))) {
                 let (Some(&label), LabelKind::BranchTargets(targets)) =
                     (labels.get(&*name), &mut self.body.labels[list].kind)
                 else {
                     self.findings.push(
                         UNDEFINED_NAME
-                            .at(range.name, format!("the label `{}` is not defined", clip(&name))),
+                            .at(stem, format!("the label `{}` is not defined", clip(&name))),
                     );
                     break;
                 };

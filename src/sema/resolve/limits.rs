@@ -31,7 +31,7 @@ fn total(occupants: &[Occupant]) -> u64 {
     })
 }
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     pub(super) fn check_parameter_space(&mut self, kernel: &Function) {
         let parameters =
             kernel.signature.parameters.iter().filter(|parameter| !parameter.ty.is_opaque());

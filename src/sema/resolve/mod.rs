@@ -10,6 +10,7 @@ mod initializers;
 mod labels;
 mod limits;
 mod operands;
+mod recent;
 pub(super) mod rules;
 mod scopes;
 mod shape;
@@ -31,17 +32,21 @@ use super::{Body, FuncId, LabelId, Module, OpId};
 use crate::diagnostic::Diagnostic;
 use crate::isa::Version;
 use crate::span::Span;
-use crate::syntax::tree::{Declarator, Tree};
+use crate::syntax::tree::Tree;
+use crate::syntax::Parser;
+use super::locations::Locations;
 
 /// The first ISA whose modules must follow the calling convention, since they can be linked.
 const LINKABLE: Version = Version(3, 1);
 
-struct Resolver<'a> {
+struct Resolver<'a, 't> {
     text: &'a str,
-    tree: &'a Tree,
+    /// The part being read.
+    tree: &'t Tree,
     module: Module,
     gates: Gates,
     findings: &'a mut Findings,
+    has_header: bool,
     scopes: Scopes<'a>,
     spellings: FxHashMap<&'a str, OpId>,
     debug_info: DebugInfo<'a>,
@@ -52,47 +57,61 @@ struct Resolver<'a> {
     /// Names that only a label further down can still explain, each in order of use.
     forward_uses: FxHashMap<&'a str, smallvec::SmallVec<[ForwardUse; 1]>>,
     /// The `name<N>` entries of target lists, which are resolved at the end of the body.
-    label_ranges: Vec<(LabelId, &'a Declarator)>,
+    label_ranges: Vec<(LabelId, Span, u64)>,
 }
 
-pub(super) fn resolve(tree: &Tree, text: &str, findings: &mut Findings) -> (Module, Gates) {
-    let (header, gates, items) = header::read(tree, text, findings);
-    let module = Module {
-        span: tree.span,
-        needs: gates.needs,
-        header,
-        variables: PrimaryMap::new(),
-        functions: PrimaryMap::new(),
-        operations: PrimaryMap::new(),
-        locations: Default::default(),
-        references: Vec::new(),
-    };
-    let mut resolver = Resolver {
-        text,
-        tree,
-        module,
-        gates,
-        findings,
-        scopes: Scopes::default(),
-        spellings: FxHashMap::default(),
-        debug_info: DebugInfo::default(),
-        undefined: Undefined::default(),
-        function: None,
-        body: Body::default(),
-        forward_uses: FxHashMap::default(),
-        label_ranges: Vec::new(),
-    };
-    items.iter().for_each(|item| resolver.item(item));
+/// The module, what it needs, and the last part of its tree with the syntax errors.
+pub(super) fn resolve(parser: &mut Parser, text: &str, findings: &mut Findings) -> (Module, Gates, Tree, Vec<Diagnostic>) {
+    let nothing = Tree::default();
+    let mut resolver = Resolver::new(text, &nothing, findings);
+    while let Some(part) = parser.next_part() {
+        resolver = resolver.read(part).turn_to(&nothing);
+    }
+    let (last_part, syntax_errors) = parser.finish();
+    let mut resolver = resolver.read(&last_part);
+    resolver.module.span = last_part.span;
     resolver.finish_debug_info();
     resolver.report_undefined_names();
-    if !tree.is_truncated {
+    if !last_part.is_truncated {
         resolver.check_definitions();
     }
     resolver.check_constant_space();
-    (resolver.module, resolver.gates)
+    (resolver.module, resolver.gates, last_part, syntax_errors)
 }
 
-impl<'a> Resolver<'a> {
+impl<'a, 't> Resolver<'a, 't> {
+    fn new(text: &'a str, tree: &'t Tree, findings: &'a mut Findings) -> Self {
+        let header = header::assumed();
+        let gates = Gates::new(&header);
+        let module = Module {
+            span: Span::default(),
+            needs: gates.needs,
+            header,
+            variables: PrimaryMap::new(),
+            functions: PrimaryMap::new(),
+            operations: PrimaryMap::new(),
+            locations: Locations::default(),
+            references: Vec::new(),
+        };
+        Self { text, tree, module, gates, findings, has_header: false, scopes: Scopes::default(), spellings: FxHashMap::default(), debug_info: DebugInfo::default(), undefined: Undefined::default(), function: None, body: Body::default(), forward_uses: FxHashMap::default(), label_ranges: Vec::new() }
+    }
+
+    fn read<'u>(self, part: &'u Tree) -> Resolver<'a, 'u> {
+        let mut resolver = self.turn_to(part);
+        let mut items = &part.items[..];
+        if !std::mem::replace(&mut resolver.has_header, true) {
+            (resolver.module.header, resolver.gates, items) = header::read(part, resolver.text, resolver.findings);
+        }
+        items.iter().for_each(|item| resolver.item(item));
+        resolver
+    }
+
+    /// The same resolver on another part. Each part has its own lifetime, hence the new value.
+    fn turn_to<'u>(self, tree: &'u Tree) -> Resolver<'a, 'u> {
+        let Self { text, tree: _, module, gates, findings, has_header, scopes, spellings, debug_info, undefined, function, body, forward_uses, label_ranges } = self;
+        Resolver { text, tree, module, gates, findings, has_header, scopes, spellings, debug_info, undefined, function, body, forward_uses, label_ranges }
+    }
+
     fn text(&self, span: Span) -> &'a str {
         span.text(self.text)
     }

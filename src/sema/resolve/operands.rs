@@ -1,7 +1,7 @@
 //! Resolves an instruction's guard and operands. Whether they suit it is for the form table to say.
 
 use super::Resolver;
-use super::constant::Constant;
+use super::constant::{Constant, integer_literal};
 use super::labels::Slot;
 use super::rules::{INVALID_CONSTANT, UNDEFINED_NAME};
 use super::scopes::{Entity, Found, Template};
@@ -15,14 +15,17 @@ use crate::syntax::tokens;
 use crate::syntax::tree::{BinaryOp, ExprId, ExprKind, Instruction, UnaryOp};
 use crate::wording::clip;
 
-impl<'a> Resolver<'a> {
+impl<'a> Resolver<'a, '_> {
     pub(super) fn instruction(&mut self, span: Span, instruction: &Instruction) {
         let op = self.operation(instruction.mnemonic);
         let guard = instruction.guard.map(|guard| self.guard(guard));
         let written = &self.tree[instruction.operands];
         let opcode = self.module.operations[op].opcode;
-        // A misspelt `call` has one fault, and its lists are not another.
         let takes_lists = matches!(opcode, Opcode::Call | Opcode::Unknown);
+if opcode == Opcode::Unknown {
+ // It may be a misspelt `call`, or a label without its colon. Either way it has one fault.
+ self.excuse_names_in(span);
+}
         let operands =
             if takes_lists { self.call_operands(written) } else { self.operands(written) };
         let mnemonic_start = instruction.mnemonic.start;
@@ -78,8 +81,10 @@ impl<'a> Resolver<'a> {
         resolve: impl Fn(&mut Self, ExprId, u32) -> Operand,
     ) -> Operands {
         let start = self.body.operands.len() as u32;
-        self.body.operands.extend(written.iter().map(|_| Operand::Invalid));
-        self.body.operand_spans.extend(written.iter().map(|&id| self.tree[id].span));
+        for &id in written {
+self.body.operands.push(Operand::Invalid);
+self.body.operand_spans.push(self.tree[id].span);
+}
         for (slot, &id) in (start..).zip(written) {
             self.body.operands[slot as usize] = resolve(self, id, slot);
         }
@@ -90,10 +95,9 @@ impl<'a> Resolver<'a> {
         self.operand_run(written, Self::operand)
     }
 
-    #[inline]
-    pub(super) fn operand(&mut self, id: ExprId, slot: u32) -> Operand {
-        let expr = self.tree[id];
-        match expr.kind {
+    #[inline(always)]
+pub(super) fn operand(&mut self, id: ExprId, slot: u32) -> Operand { let expr = self.tree[id]; match expr.kind {
+ExprKind::Integer => Operand::Int(integer_literal(self.text(expr.span)) as i64),
             ExprKind::Name => self.named(expr.span).unwrap_or_else(|| {
                 self.use_before_label(self.text(expr.span), expr.span, Slot::Operand(slot));
                 Operand::Invalid
@@ -147,15 +151,25 @@ impl<'a> Resolver<'a> {
         Operand::Invalid
     }
 
-    #[inline]
-    pub(super) fn lookup(&mut self, name: Span) -> Option<Entity> {
-        Some(match self.scopes.find(self.text(name))? {
+    #[inline(always)]
+pub(super) fn lookup(&mut self, name: Span) -> Option<Entity> {
+let found = self.scopes.find_quickly(self.text, name);
+Some(match found.or_else(|| self.find_slowly(name))? {
             Found::Entity(entity) => entity,
             Found::NewMember { family, number } => self.create_member(name, family, number),
         })
     }
 
-    fn create_member(&mut self, name: Span, family: u32, number: u32) -> Entity {
+    #[inline(never)]
+fn find_slowly(&mut self, name: Span) -> Option<Found> {
+ let found = self.scopes.find(self.text(name));
+if let Some(Found::NewMember { .. } | Found::Entity(Entity::Register(_))) = found {
+self.scopes.note_use(self.text, name);
+}
+found
+}
+
+fn create_member(&mut self, name: Span, family: u32, number: u32) -> Entity {
         let declared = &self.scopes.families[family as usize];
         let entity = match &declared.template {
             Template::Register(register) if self.function.is_some() => {
@@ -173,8 +187,8 @@ impl<'a> Resolver<'a> {
         entity
     }
 
-    #[inline]
-    fn named(&mut self, name: Span) -> Option<Operand> {
+    #[inline(always)]
+fn named(&mut self, name: Span) -> Option<Operand> {
         Some(match self.lookup(name) {
             Some(Entity::Register(reg)) => Operand::Reg(reg),
             Some(Entity::Variable(variable)) => Operand::Symbol(Symbol::Variable(variable), 0),

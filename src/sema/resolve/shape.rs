@@ -9,7 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::isa::{Space, Type, Version};
 use crate::sema::{Linkage, Pointee};
 use crate::span::Span;
-use crate::syntax::DIRECTIVES;
+use crate::syntax::near_directive;
 use crate::syntax::tree::{Attribute, Declaration, ExprId, Specifier, SpecifierKind};
 use crate::wording::nearest;
 
@@ -35,7 +35,7 @@ impl Shape {
     }
 }
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     /// `None` if the specifiers give no space or no type, which is reported.
     pub(super) fn shape(&mut self, declaration: &Declaration) -> Option<Shape> {
         let shape = self.read_specifiers(declaration).map_err(|error| self.report(*error)).ok()?;
@@ -118,7 +118,7 @@ impl Resolver<'_> {
             }
             None if !has_space => INVALID_DECLARATION
                 .at(span, format!("unknown directive or state space {quoted}"))
-                .suggest(span, nearest(word, DIRECTIVES).or(DIRECTIVES.iter().find(|known| word.starts_with(**known))).copied()),
+                .suggest(span, near_directive(word)),
             None => {
                 let types = Type::iter().filter(|ty| ty.is_declarable()).map(|ty| ty.to_string());
                 INVALID_DECLARATION.at(span, format!("unknown type {quoted}")).suggest(span, nearest(word, types))

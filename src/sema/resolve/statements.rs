@@ -13,13 +13,16 @@ use crate::syntax::tree::{self, Directive, Statement, StatementKind};
 
 const MOST_NESTED_SCOPES: u32 = 1000;
 
-impl<'a> Resolver<'a> {
-    pub(super) fn item(&mut self, item: &'a Statement) {
+impl Resolver<'_, '_> {
+    pub(super) fn item(&mut self, item: &Statement) {
         match &item.kind {
             StatementKind::Declaration(declaration) => self.declaration(declaration),
             StatementKind::Function(function) => self.function(item.span, function),
             StatementKind::Directive(directive) => self.directive(item.span, directive),
-            StatementKind::Error => self.excuse_names_in(item.span),
+            StatementKind::Error => {
+self.debug_info.may_be_lost |= self.function.is_none();
+self.excuse_names_in(item.span);
+}
             // The parser puts these into bodies.
             StatementKind::Instruction(_)
             | StatementKind::Label(_)
@@ -69,11 +72,12 @@ impl<'a> Resolver<'a> {
         }
         // Vectors hold further operands. Room that stays untouched costs no memory.
         self.body.instrs.reserve_exact(instrs);
+self.body.registers.reserve_exact(instrs);
         self.body.operands.reserve_exact(operands + operands / 4);
         self.body.operand_spans.reserve_exact(operands + operands / 4);
     }
 
-    fn statements(&mut self, statements: &'a [Statement]) {
+    fn statements(&mut self, statements: &[Statement]) {
         for statement in statements {
             match &statement.kind {
                 StatementKind::Instruction(instruction) => {
@@ -94,7 +98,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn directive(&mut self, span: Span, directive: &'a Directive) {
+    fn directive(&mut self, span: Span, directive: &Directive) {
         let is_in_body = self.function.is_some();
         match directive {
             Directive::Loc { position, inlining } => self.loc(span, *position, *inlining),

@@ -45,7 +45,7 @@ const KINDS: [Kind; 12] = [
 const CONFLICTS: [(&str, &str); 2] =
     [(".maxntid", ".reqntid"), (".reqnctapercluster", ".maxclusterrank")];
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     pub(super) fn tuning(
         &mut self,
         owner: Owner,

@@ -19,6 +19,8 @@ const COMMON_SPECIAL_REGISTERS: [&str; 10] = [
     "%clock64",
 ];
 
+const CUDA_NAMES: [(&str, &str); 5] = [("threadIdx", "%tid"), ("blockDim", "%ntid"), ("blockIdx", "%ctaid"), ("gridDim", "%nctaid"), ("warpSize", "WARP_SZ")];
+
 #[derive(Default)]
 pub(super) struct Undefined<'a> {
     errors: Vec<Unknown<'a>>,
@@ -44,7 +46,7 @@ impl Undefined<'_> {
     }
 }
 
-impl<'a> Resolver<'a> {
+impl<'a> Resolver<'a, '_> {
     pub(super) fn excuse_names_in(&mut self, damage: Span) {
         let text = self.text;
         let names = tokens(text, damage)
@@ -100,7 +102,10 @@ impl<'a> Resolver<'a> {
             };
             return error.related(family.span, declared);
         }
-        if self.undefined.errors.len() >= MOST_SUGGESTIONS {
+        if let Some((_, special)) = CUDA_NAMES.iter().find(|(cuda, _)| *cuda == name) {
+ return error.suggest(span, Some(*special));
+}
+if self.undefined.errors.len() >= MOST_SUGGESTIONS {
             return error;
         }
         let (singles, families) = self.scopes.names();

@@ -13,7 +13,7 @@ use crate::syntax::tree::{Declaration, Declarator, ExprId};
 
 const MOST_DIMENSIONS: usize = 64;
 
-impl Resolver<'_> {
+impl Resolver<'_, '_> {
     pub(super) fn declaration(&mut self, declaration: &Declaration) {
         let shape = self.shape(declaration);
         if let Some(shape) = &shape
