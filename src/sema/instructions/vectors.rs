@@ -67,7 +67,7 @@ impl Statement<'_> {
         let any_kind = value.mixed || has_untyped;
         match element {
             Operand::Invalid => return Ok(()),
-            Operand::Sink => return require(access != Access::Read, Problem::Kind),
+            Operand::Sink => return require(access == Access::Write, Problem::Kind),
             Operand::Reg(reg) => require(self.body.registers[reg].vector == 1, Problem::Kind)?,
             Operand::Element(..) => {}
             // ptxas takes these two in any vector, even in a result.

@@ -92,9 +92,16 @@ fn a_remote_arrival_has_no_result() {
 }
 
 #[test]
+fn a_barrier_expects_an_arrival() {
+    let init = "mbarrier.init.shared.b64 [%b0], 0;";
+    assert_error("9.0 sm_90", init, "0;", "a barrier must expect at least one arrival, not 0");
+    assert_eq!(errors("8.8 sm_90", init), []);
+}
+
+#[test]
 fn addresses_are_held_against_their_instruction() {
     let message = "a barrier must be in `.shared`, but this one is in `.global`";
-    assert_error("7.0 sm_80", "mbarrier.inval.b64 [word];", "[word]", message);
+    assert_error("8.0 sm_80", "mbarrier.inval.b64 [word];", "[word]", message);
     let load = "ldmatrix.sync.aligned.m8n8.x1.b16 {%b0}, [%h];";
     let message = "this address needs a register of 32 or 64 bits, but has a `.b16`";
     assert_error("7.0 sm_80", load, "[%h]", message);

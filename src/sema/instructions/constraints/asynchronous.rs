@@ -9,6 +9,7 @@ use crate::sema::Operand;
 
 pub(super) const CONSTRAINTS: &[(&str, Constraint)] = &[
     ("arrival-state", arrival_state),
+    ("barrier-count", barrier_count),
     ("copy-size", copy_size),
     ("element-type", element_type),
     ("swizzle-mode", swizzle_mode),
@@ -31,6 +32,17 @@ fn arrival_state(statement: &Statement, gates: &mut Gates, findings: &mut Findin
         Operand::Reg(_) if operation.text.contains(".shared::cluster") => {
             let message = "an arrival at a barrier in `.shared::cluster` returns no state";
             Err(INVALID_OPERAND.at(span, message).help("write `_`").fix(span, "_").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Older assemblers let a barrier that expects no arrival pass.
+fn barrier_count(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    match statement.operands()[1] {
+        Operand::Int(count @ ..=0) if statement.module.header.version >= Version(9, 0) => {
+            let message = format!("a barrier must expect at least one arrival, not {count}");
+            Err(INVALID_OPERAND.at(statement.operand_span(1), message).into())
         }
         _ => Ok(()),
     }

@@ -4,7 +4,6 @@ use super::super::rules::{INVALID_OPERAND, OPERAND_TYPE};
 use super::{Constraint, Findings, Gates, Outcome, Statement};
 use crate::isa::{Opcode, Type};
 use crate::sema::{Operand, Operands};
-use crate::span::Span;
 
 pub(super) const CONSTRAINTS: &[(&str, Constraint)] =
     &[("fragments", fragments), ("scale-selectors", scale_selectors)];
@@ -22,17 +21,17 @@ fn fragments(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome 
     };
     for (position, (operand, ty)) in statement.operands().iter().zip(types).enumerate() {
         if let Operand::Vector(elements) = *operand {
-            fragment(statement, elements, ty, statement.operand_span(position))?;
+            fragment(statement, position, elements, ty)?;
         }
     }
     Ok(())
 }
 
-/// As in any vector, one untyped register makes the whole fragment untyped.
-fn fragment(statement: &Statement, elements: Operands, ty: Type, span: Span) -> Outcome {
+fn fragment(statement: &Statement, position: usize, elements: Operands, ty: Type) -> Outcome {
     let (body, opcode) = (statement.body, statement.operation().opcode);
     if body[elements].iter().all(|element| is_unfit_constant(*element, ty)) {
         let message = format!("these constants cannot stand for a `{ty}` matrix");
+        let span = statement.operand_span(position);
         return Err(OPERAND_TYPE.at(span, message).help("move them to registers first").into());
     }
     let (holds, advice): (fn(Type) -> bool, _) = match ty {
@@ -42,13 +41,13 @@ fn fragment(statement: &Statement, elements: Operands, ty: Type, span: Span) -> 
             (|held| held == Type::F16x2, "`.b32`")
         }
         Type::Bf16 | Type::Tf32 => (Type::is_untyped, "`.b32`"),
-        Type::S8 | Type::U8 | Type::S4 | Type::U4 | Type::B1 if opcode == Opcode::Wmma => {
-            (Type::is_integral, "`.b32`")
-        }
+        Type::S8 | Type::U8 if opcode == Opcode::Wmma => (Type::is_integral, "`.b32`"),
         _ => return Ok(()),
     };
     let register_type = |element: &Operand| element.register().map(|reg| body.registers[reg].ty);
-    if body[elements].iter().filter_map(register_type).any(Type::is_untyped) {
+    // One untyped register makes a whole vector untyped, but `wmma` takes a `.tf32` B apart.
+    let is_whole = (opcode, ty, position) != (Opcode::Wmma, Type::Tf32, 2);
+    if is_whole && body[elements].iter().filter_map(register_type).any(Type::is_untyped) {
         return Ok(());
     }
     let is_misfit = |element: &Operand| register_type(element).is_some_and(|held| !holds(held));

@@ -49,8 +49,11 @@ fn base_registers(
     Ok(())
 }
 
-/// Even by a generic address, a barrier is in shared memory.
+/// Since CUDA 12, a barrier's generic address has 64 bits and names no variable of another space.
 fn barrier_address(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
+    if !statement.module.header.version.needs_cuda_12() {
+        return Ok(());
+    }
     for (position, &operand) in statement.operands().iter().enumerate() {
         if let Operand::Address { base: Base::Variable(variable), .. } = operand
             && let space = statement.module.variables[variable].space
@@ -61,5 +64,5 @@ fn barrier_address(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Ou
             return Err(statement.with_declaration(error, operand).into());
         }
     }
-    Ok(())
+    base_registers(statement, "`.shared` or a 64-bit register", |_, ty| ty.bits() != 32)
 }
