@@ -141,7 +141,7 @@ impl IntOp {
 
     /// The result, cut to its width. Bits above a source's width are ignored. Division by zero,
     /// which PTX leaves open, gives all ones.
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, [a, b, c, d]: [u64; 4]) -> u64 {
         use IntKind::*;
         let (x, y) = (self.number(a), self.number(b));

@@ -18,13 +18,13 @@ use std::cell::{OnceCell, RefCell};
 use std::sync::{Arc, OnceLock};
 
 pub use self::accesses::{
-    Access, AccessOp, BANK_BYTES, Change, Footprint, LINE_BYTES, Pattern, SECTOR_BYTES, TermsId,
-    bank_count, units_touched,
+    Access, AccessOp, BANK_BYTES, Change, Footprint, LINE_BYTES, Pattern, SECTOR_BYTES, bank_count,
+    units_touched,
 };
 use self::frontiers::Frontiers;
 pub use self::integer::{IntKind, IntOp, Relation, sign_extend, truncate};
 pub use self::origins::{Origin, Origins};
-pub use self::shape::{BlockShape, ShapeSource, WARP_SIZE};
+pub use self::shape::{BlockShape, WARP_SIZE};
 pub use self::ssa::{Def, Ssa, User, ValueId};
 use self::symbolic::{Evaluation, Evaluator};
 pub use self::uniformity::{Fact, Uniformities, Uniformity};

@@ -109,7 +109,8 @@ impl Access {
                 self.constant_reads,
             ) {
                 (Some((sectors, ideal)), ..) if sectors > ideal => {
-                    format!("{sectors} sectors where {ideal} would do")
+                    let lines = count(self.lines.unwrap_or(0).into(), "cache line");
+                    format!("{sectors} sectors where {ideal} would do ({lines})")
                 }
                 (Some((sectors, _)), ..) => count(sectors.into(), "sector"),
                 (_, Some(1), _) => "no bank conflict".to_owned(),

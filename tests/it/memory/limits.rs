@@ -26,6 +26,16 @@ fn a_pointer_survives_many_loops_in_a_row() {
 }
 
 #[test]
+fn a_formula_after_many_irregular_loops_is_short() {
+    let loops = repeated(60, |n| {
+        format!("L{n}: mul.lo.s32 %r0, %r0, 3; setp.lt.s32 %p0, %r0, %n; @%p0 bra L{n};\n")
+    });
+    let access =
+        last_access(&format!("mov.u32 %r0, %block; {loops} add.s32 %r0, %r0, %x; {LOAD}"), "64");
+    assert!(figure(&access) == "4" && access["address"].as_str().unwrap().len() < 200, "{access}");
+}
+
+#[test]
 fn deep_nesting_gives_no_wrong_number() {
     for step in [
         "mul.lo.s32 %r0, %r0, %r0; add.s32 %r0, %r0, %n;\n",

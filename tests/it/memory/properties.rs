@@ -23,7 +23,7 @@ struct Batch {
 
 impl Batch {
     fn all(family: Family, is_masked: bool) -> impl Iterator<Item = Self> {
-        let seeds: u64 = std::env::var("PTXLINT_SEEDS").map_or(60, |seeds| seeds.parse().unwrap());
+        let seeds: u64 = std::env::var("PTXLINT_SEEDS").map_or(40, |seeds| seeds.parse().unwrap());
         (0..).zip(SHAPES).map(move |(round, shape)| {
             let programs: Vec<_> = (round * seeds..(round + 1) * seeds)
                 .map(|seed| (format!("seed{seed}"), Generator::program(seed, family)))

@@ -11,7 +11,8 @@ const MOST_DOMINATORS: usize = 256;
 const MOST_NESTING: u32 = 4;
 
 impl FunctionAnalysis<'_> {
-    /// The lanes of the busiest warp that may run the access. It may hold too many, never too few.
+    /// The lanes of the busiest warp that may run the access. A test that cannot be read is taken
+    /// to pass.
     pub fn active_lanes(&self, access: &Access) -> u32 {
         self.evaluate(|evaluator| evaluator.active_lanes(access)).unwrap_or(u32::MAX)
     }

@@ -37,6 +37,7 @@ pub enum Pattern {
 pub struct Footprint {
     /// With its lane, in the order of lanes.
     offsets: SmallVec<[(i64, u8); WARP_SIZE]>,
+    sorted: SmallVec<[i64; WARP_SIZE]>,
     bytes: u32,
 }
 
@@ -44,13 +45,19 @@ impl Footprint {
     /// Bit `n` of `lanes` says that lane `n` takes part.
     pub fn new(offsets: &[i64; WARP_SIZE], lanes: u32, bytes: u32) -> Self {
         let offsets = offsets.iter().copied().zip(0..).filter(|(_, lane)| lanes >> lane & 1 == 1);
-        Self { offsets: offsets.collect(), bytes: bytes.max(1) }
+        Self::of(offsets.collect(), bytes.max(1))
+    }
+
+    fn of(offsets: SmallVec<[(i64, u8); WARP_SIZE]>, bytes: u32) -> Self {
+        let mut sorted: SmallVec<_> = offsets.iter().map(|&(offset, _)| offset).collect();
+        sorted.sort_unstable();
+        Self { offsets, sorted, bytes }
     }
 
     /// The same lanes, each at another offset.
     pub fn moved(mut self, to: impl Fn(i64) -> i64) -> Self {
         self.offsets.iter_mut().for_each(|(offset, _)| *offset = to(*offset));
-        self
+        Self::of(self.offsets, self.bytes)
     }
 
     pub fn offsets(&self) -> impl Iterator<Item = i64> {
@@ -65,26 +72,19 @@ impl Footprint {
     }
 
     pub fn pattern(&self) -> Pattern {
-        let sorted = self.sorted();
         let touch = |pair: &[i64]| pair[1].abs_diff(pair[0]) <= u64::from(self.bytes);
         match self.stride() {
             Some(0) => Pattern::Uniform,
-            _ if sorted.windows(2).all(touch) => Pattern::Coalesced,
+            _ if self.sorted.windows(2).all(touch) => Pattern::Coalesced,
             Some(_) => Pattern::Strided,
             None if self.units(SECTOR_BYTES) * SECTOR_BYTES == self.units(1) => Pattern::Coalesced,
             None => Pattern::Irregular,
         }
     }
 
-    fn sorted(&self) -> SmallVec<[i64; WARP_SIZE]> {
-        let mut sorted: SmallVec<_> = self.offsets().collect();
-        sorted.sort_unstable();
-        sorted
-    }
-
     /// The distinct aligned runs of `size` bytes that are touched. `size` is a power of two.
     pub fn units(&self, size: u32) -> u32 {
-        units_touched(self.sorted().into_iter().map(|offset| (offset, self.bytes)), size)
+        units_touched(self.sorted.iter().map(|&offset| (offset, self.bytes)), size)
     }
 
     /// The sectors that the same bytes would fill side by side.
@@ -93,7 +93,7 @@ impl Footprint {
     }
 
     pub fn distinct_addresses(&self) -> u32 {
-        self.sorted().chunk_by(PartialEq::eq).count() as u32
+        self.sorted.chunk_by(PartialEq::eq).count() as u32
     }
 
     /// The most distinct words that one bank must serve in one phase. A phase takes as many lanes
@@ -105,14 +105,20 @@ impl Footprint {
         // A bank of sm_3x is two words wide: it holds words `i` and `i + 32` of 64 side by side.
         let row_shift = banks.ilog2() + u32::from((30..40).contains(&arch.sm));
         let ways_in = |phase: &[(i64, u8)]| {
-            let words = phase.iter().flat_map(|&(offset, _)| {
-                (0..words_per_lane).map(move |word| (offset >> 2) + i64::from(word))
-            });
-            let mut cells: SmallVec<[(i64, i64); WARP_SIZE]> =
-                words.map(|word| (word & i64::from(banks - 1), word >> row_shift)).collect();
-            cells.sort_unstable();
-            cells.dedup();
-            cells.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap_or(1) as u32
+            let mut firsts: SmallVec<[i64; WARP_SIZE]> =
+                phase.iter().map(|&(offset, _)| offset >> 2).collect();
+            firsts.sort_unstable();
+            // In this order, each bank meets its rows one after another.
+            let mut served = [(None, 0); 32];
+            for word in
+                firsts.into_iter().flat_map(|first| first..first + i64::from(words_per_lane))
+            {
+                let (last_row, rows) = &mut served[word as usize % banks as usize];
+                if Some(word >> row_shift) > *last_row {
+                    (*last_row, *rows) = (Some(word >> row_shift), *rows + 1);
+                }
+            }
+            served.into_iter().map(|(_, rows)| rows).max().unwrap_or(1)
         };
         self.offsets
             .chunk_by(|a, b| a.1 / lanes_per_phase == b.1 / lanes_per_phase)

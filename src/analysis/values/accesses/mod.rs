@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 pub use self::cost::{
     BANK_BYTES, Footprint, LINE_BYTES, Pattern, SECTOR_BYTES, bank_count, units_touched,
 };
-pub use self::layout::{Change, TermsId};
+pub use self::layout::Change;
 pub use self::sites::AccessOp;
 use self::sites::Site;
 pub(super) use self::sites::{Windows, sites};

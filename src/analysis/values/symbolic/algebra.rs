@@ -1,5 +1,6 @@
 //! Interned polynomials over atoms, with exact values where only the thread index goes in.
 
+use std::borrow::Cow;
 use std::rc::Rc;
 
 use cranelift_entity::packed_option::ReservedValue;
@@ -376,6 +377,9 @@ impl Algebra {
         let terms = self.terms(expr);
         let (kept, rest): (Terms, Terms) =
             terms.iter().copied().partition(|&term| keep(term, self.term_traits(term)));
+        if kept.is_empty() {
+            return (Expr::ZERO, expr);
+        }
         (Expr { sum: self.intern(&kept), constant: 0 }, Expr { sum: self.intern(&rest), ..expr })
     }
 
@@ -387,13 +391,13 @@ impl Algebra {
         let mut values = vec![expr.constant; self.threads];
         for &term in self.sums[expr.sum].terms.iter() {
             self.thread_values += self.threads / 8;
-            let factors: SmallVec<[&[i64]; MOST_FACTORS]> =
-                term.factors().map(|atom| &*self.atoms[atom].values).collect();
-            for (thread, value) in values.iter_mut().enumerate() {
-                let product = factors
-                    .iter()
-                    .fold(term.coefficient, |product, factor| product.wrapping_mul(factor[thread]));
-                *value = value.wrapping_add(product);
+            let mut factors = term.factors().map(|atom| &*self.atoms[atom].values);
+            let mut product = Cow::Borrowed(factors.next()?);
+            for factor in factors {
+                product.to_mut().iter_mut().zip(factor).for_each(|(a, b)| *a = a.wrapping_mul(*b));
+            }
+            for (value, product) in values.iter_mut().zip(&*product) {
+                *value = value.wrapping_add(product.wrapping_mul(term.coefficient));
             }
         }
         Some(values)

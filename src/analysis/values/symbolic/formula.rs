@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 use std::fmt::Write;
 
+use rustc_hash::FxHashMap;
+
 use super::algebra::Terms;
-use super::{Atom, AtomId, Evaluator, Expr, Term, Traits};
+use super::{Atom, AtomId, Evaluator, Expr, SumId, Term, Traits};
 use crate::analysis::values::{IntKind, IntOp, Relation, Uniformity, ValueId};
 use crate::isa::{Axis, SpecialRegister};
 use crate::wording::clip;
@@ -16,15 +18,22 @@ const MOST_BYTES: usize = 160;
 /// Loop counters, by depth.
 const COUNTERS: [&str; 4] = ["i", "j", "k", "l"];
 
+#[derive(Default)]
+pub struct Formulas {
+    /// The text of each sum, and the constant that is left to add to it.
+    texts: FxHashMap<SumId, (String, i64)>,
+    drifts: FxHashMap<ValueId, Expr>,
+}
+
 impl Evaluator<'_> {
     pub fn formula(&mut self, expr: Expr) -> String {
-        if !self.formulas.contains_key(&expr.sum) {
+        if !self.formulas.texts.contains_key(&expr.sum) {
             let mut writer = Writer { evaluator: self, text: String::new(), nesting: 0 };
             let constant = writer.terms(expr.without_constant());
             let text = writer.text;
-            self.formulas.insert(expr.sum, (text, constant));
+            self.formulas.texts.insert(expr.sum, (text, constant));
         }
-        let (terms, constant) = &self.formulas[&expr.sum];
+        let (terms, constant) = &self.formulas.texts[&expr.sum];
         let mut text = String::with_capacity(terms.len() + 10);
         text += terms;
         let constant = constant.wrapping_add(expr.constant);
@@ -38,11 +47,11 @@ impl Evaluator<'_> {
         if !self.algebra.traits(expr).is_variant {
             return expr;
         }
-        let mut sum = Expr::constant(expr.constant);
-        for term in self.algebra.terms(expr).iter() {
+        let (variant, mut sum) = self.algebra.partition(expr, |_, traits| traits.is_variant);
+        for term in self.algebra.terms(variant).iter() {
             let product = term.factors().fold(Expr::constant(term.coefficient), |product, atom| {
                 let factor = match self.algebra.atom(atom) {
-                    Atom::Drift(phi) => self.drift_in_words(phi, atom),
+                    Atom::Drift(phi) => self.shown_drift(phi, atom),
                     Atom::Stagger { .. } => Expr::ZERO,
                     _ => self.algebra.of_atom(atom),
                 };
@@ -51,6 +60,16 @@ impl Evaluator<'_> {
             sum = self.algebra.add(sum, product, 64);
         }
         sum
+    }
+
+    fn shown_drift(&mut self, phi: ValueId, drift: AtomId) -> Expr {
+        let shown = self
+            .formulas
+            .drifts
+            .get(&phi)
+            .copied()
+            .unwrap_or_else(|| self.drift_in_words(phi, drift));
+        *self.formulas.drifts.entry(phi).or_insert(shown)
     }
 
     fn drift_in_words(&mut self, phi: ValueId, drift: AtomId) -> Expr {

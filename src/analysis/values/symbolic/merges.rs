@@ -12,9 +12,16 @@ use crate::analysis::values::{Def, IntKind, IntOp, ValueId};
 use crate::flow::{BlockId, EdgeKind};
 use crate::sema::InstrId;
 
-/// A merge of more different values than this is left opaque, and no longer list of edges or run of
-/// branches is followed.
+/// A merge of more different values than this is left opaque.
 const MOST_CHOICES: usize = 8;
+/// Blocks looked at for the condition of one choice.
+const MOST_STEPS: u32 = 12;
+
+/// A walk from a join back to where its ways part.
+struct Search {
+    fork: BlockId,
+    steps: u32,
+}
 
 /// One of the different values that reach a join.
 struct Choice {
@@ -109,23 +116,20 @@ impl Evaluator<'_> {
     }
 
     fn condition_of(&mut self, join: BlockId, choice: &Choice) -> Option<Expr> {
-        let fork = self.fork(join).filter(|_| choice.sources.len() <= MOST_CHOICES)?;
-        choice.sources.iter().try_fold(Expr::ZERO, |any, &from| {
-            let condition = self.edge_condition(fork, from, join)?;
-            Some(self.logic(IntKind::Or, any, condition))
-        })
+        let mut search = Search { fork: self.fork(join)?, steps: MOST_STEPS };
+        self.any_edge(&mut search, choice.sources.iter().copied(), join)
     }
 
-    /// When a thread at `fork` goes on to take an edge, if there is but one way there.
-    fn edge_condition(
+    /// When a thread at the fork goes on to `to` from one of `sources`.
+    fn any_edge(
         &mut self,
-        fork: BlockId,
-        mut from: BlockId,
-        mut to: BlockId,
+        search: &mut Search,
+        mut sources: impl Iterator<Item = BlockId>,
+        to: BlockId,
     ) -> Option<Expr> {
-        let (cfg, mut all) = (self.function.cfg(), Expr::constant(1));
-        for _ in 0..MOST_CHOICES {
-            let condition = match cfg.edges(from).take(2).find(|&(next, _)| next == to)?.1 {
+        let cfg = self.function.cfg();
+        sources.try_fold(Expr::ZERO, |any, from| {
+            let chosen = match cfg.edges(from).take(2).find(|&(next, _)| next == to)?.1 {
                 EdgeKind::Always => Expr::constant(1),
                 EdgeKind::Taken => self.read_guard(cfg.last_instr(from)?)?,
                 EdgeKind::NotTaken => {
@@ -133,14 +137,28 @@ impl Evaluator<'_> {
                 }
                 EdgeKind::Table => return None,
             };
-            all = self.logic(IntKind::And, condition, all);
-            if from == fork {
-                return Some(all);
-            }
-            let mut sources = cfg.predecessors(from);
-            (to, from) = (from, sources.next().filter(|_| sources.next().is_none())?);
+            let reached = self.reaches(search, from)?;
+            let both = self.logic(IntKind::And, reached, chosen);
+            Some(self.logic(IntKind::Or, any, both))
+        })
+    }
+
+    fn reaches(&mut self, search: &mut Search, block: BlockId) -> Option<Expr> {
+        let (function, loops) = (self.function, self.function.loops());
+        search.steps = search.steps.checked_sub(1)?;
+        if block == search.fork {
+            return Some(Expr::constant(1));
         }
-        None
+        let above = function
+            .dominators()
+            .parent(block)
+            .filter(|_| loops.innermost(block) == loops.innermost(search.fork))?;
+        let sources = function.cfg().predecessors(block);
+        match sources.clone().nth(1).is_some() && function.post_dominators().dominates(block, above)
+        {
+            true => self.reaches(search, above),
+            false => self.any_edge(search, sources, block),
+        }
     }
 
     fn logic(&mut self, kind: IntKind, a: Expr, b: Expr) -> Expr {

@@ -18,9 +18,9 @@ mod rewrite;
 mod tables;
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
 
 pub(super) use self::algebra::{Algebra, Atom, AtomId, Expr, SumId, Term, Traits};
+use self::formula::Formulas;
 use super::uniformity::loops_left;
 use super::warp::WarpCache;
 use super::{BlockShape, Def, Ssa, Uniformities, Uniformity, ValueId};
@@ -39,9 +39,6 @@ enum State {
     Waiting,
     Done(Expr),
 }
-
-/// The text of each sum, and the constant that is left to add to it.
-type Formulas = FxHashMap<SumId, (String, i64)>;
 
 /// All that has been evaluated in one function.
 pub(super) struct Evaluation {

@@ -13,6 +13,7 @@ const LARGEST_INDEX_COEFFICIENT: u64 = 1 << 20;
 
 impl IntOp {
     /// A result in the form that polynomials hold: a predicate is 0 or 1, all else is signed.
+    #[inline(always)]
     pub(in crate::analysis::values) fn apply_signed(self, sources: [i64; 4]) -> i64 {
         let result = self.apply(sources.map(|source| source as u64));
         match self.kind {
@@ -263,15 +264,28 @@ impl Algebra {
         let traits =
             sources.iter().fold(Traits::default(), |all, &source| all.union(self.traits(source)));
         if !traits.is_symbolic
-            && let [Some(a), Some(b), Some(c), Some(d)] = sources.map(|source| self.values(source))
+            && let Some(values) = self.apply_per_thread(op, sources)
         {
-            let values = (0..self.threads).map(|t| op.apply_signed([a[t], b[t], c[t], d[t]]));
-            return self.tabulate(atom, traits.depth, values.collect());
+            return self.tabulate(atom, traits.depth, values);
         }
         let level = sources
             .iter()
             .map(|&source| self.level(source))
             .fold(Uniformity::Grid, Uniformity::max);
         self.symbol(atom, Traits { level, ..traits })
+    }
+
+    fn apply_per_thread(&mut self, op: IntOp, sources: [Expr; 4]) -> Option<Vec<i64>> {
+        // Most operations have one varying source, and literals for the rest.
+        if sources[1..].iter().all(|source| source.as_constant().is_some()) {
+            let [_, b, c, d] = sources.map(|source| source.constant);
+            let mut values = self.values(sources[0])?;
+            values.iter_mut().for_each(|a| *a = op.apply_signed([*a, b, c, d]));
+            return Some(values);
+        }
+        let [Some(a), Some(b), Some(c), Some(d)] = sources.map(|source| self.values(source)) else {
+            return None;
+        };
+        Some((0..self.threads).map(|t| op.apply_signed([a[t], b[t], c[t], d[t]])).collect())
     }
 }

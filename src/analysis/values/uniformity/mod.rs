@@ -103,6 +103,7 @@ impl Uniformities {
     }
 
     /// The value as `block` reads it: threads that left its loop on different trips differ.
+    #[inline]
     pub fn read_in(
         &self,
         function: &FunctionAnalysis,
@@ -110,6 +111,9 @@ impl Uniformities {
         block: BlockId,
         value: ValueId,
     ) -> Fact {
+        if self.exits.is_empty() {
+            return self.of(value);
+        }
         loops_left(function, ssa, value, block)
             .fold(self.of(value), |fact, left| fact.or(self.exit(function, left, block)))
     }
@@ -133,6 +137,7 @@ impl Uniformities {
 }
 
 /// The loops that define `value` and lie behind when `block` reads it, innermost first.
+#[inline]
 pub(super) fn loops_left<'a>(
     function: &'a FunctionAnalysis,
     ssa: &Ssa,
@@ -141,14 +146,16 @@ pub(super) fn loops_left<'a>(
 ) -> impl Iterator<Item = LoopId> + use<'a> {
     let loops = function.loops();
     let home = ssa.block(value);
-    let innermost = if home == block { None } else { loops.innermost(home) };
     // A constant is the same on every trip.
-    let innermost = innermost.filter(|_| match ssa.def(value) {
+    let is_constant = || match ssa.def(value) {
         Def::Result { instr, .. } => {
-            !ssa.reads(instr).is_empty() || function.operation(instr).opcode != Opcode::Mov
+            ssa.reads(instr).is_empty() && function.operation(instr).opcode == Opcode::Mov
         }
-        _ => true,
-    });
+        _ => false,
+    };
+    let innermost = loops
+        .innermost(home)
+        .filter(|&id| home != block && !loops.contains(id, block) && !is_constant());
     std::iter::successors(innermost, |&id| loops[id].parent)
         .take_while(move |&id| !loops.contains(id, block))
 }

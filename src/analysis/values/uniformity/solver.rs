@@ -25,7 +25,7 @@ pub fn solve(
         function,
         ssa,
         shape: function.block_shape(),
-        escapes: escaping_reads(function, ssa, &mut budget)?,
+        escapes: None,
         finder: JoinFinder::new(function, frontiers, &mut budget)?,
         facts: Uniformities::default(),
         stale: Vec::new(),
@@ -54,7 +54,7 @@ fn escaping_reads(
 ) -> Option<Lists<LoopId, Read>> {
     let cfg = function.cfg();
     let mut escapes = Vec::new();
-    for &block in cfg.reverse_postorder().iter().filter(|_| function.loops().count() > 0) {
+    for &block in cfg.reverse_postorder() {
         let mut add = |user, value| {
             for left in loops_left(function, ssa, value, block) {
                 *budget = budget.checked_sub(4)?;
@@ -81,7 +81,8 @@ pub(super) struct Solver<'a> {
     pub function: &'a FunctionAnalysis<'a>,
     pub ssa: &'a Ssa,
     pub shape: BlockShape,
-    escapes: Lists<LoopId, Read>,
+    /// Listed when a loop first needs them.
+    escapes: Option<Lists<LoopId, Read>>,
     finder: JoinFinder<'a>,
     facts: Uniformities,
     /// Reads whose value has changed since.
@@ -251,14 +252,18 @@ impl Solver<'_> {
     }
 
     fn raise_exit(&mut self, left: LoopId, rank: u32, fact: Fact) -> Option<()> {
+        let escapes = match &mut self.escapes {
+            Some(escapes) => escapes,
+            unlisted => unlisted.insert(escaping_reads(self.function, self.ssa, &mut self.budget)?),
+        };
         let old = self.facts.exits[left];
         if old.is_none_or(|old| fact.level > old.fact.level || rank < old.from_rank) {
             self.facts.exits[left] = Some(StaggeredExit {
                 fact: old.map_or(fact, |old| old.fact.or(fact)),
                 from_rank: old.map_or(rank, |old| old.from_rank.min(rank)),
             });
-            self.budget = self.budget.checked_sub(self.escapes[left].len())?;
-            self.stale.extend(&self.escapes[left]);
+            self.budget = self.budget.checked_sub(escapes[left].len())?;
+            self.stale.extend(&escapes[left]);
         }
         Some(())
     }
