@@ -11,14 +11,14 @@ pub use self::finding::Finding;
 pub use self::options::{Options, OptionsError};
 pub use self::report::{Access, Function, Report};
 pub use self::tree::SyntaxTree;
-use crate::diagnostic::Category;
 pub use crate::diagnostic::Severity;
+use crate::diagnostic::{Category, Diagnostic};
 use crate::engine::Document;
 use crate::printer;
 pub use crate::printer::{Node, NodeKind};
 use crate::report::{Checked, Depth};
 use crate::settings::{Selector, Settings};
-use crate::syntax::Source;
+use crate::syntax::{Source, decode};
 
 /// Parses a file. There is always a tree, and it lists its syntax errors.
 pub fn parse(ptx: impl Into<Vec<u8>>) -> SyntaxTree {
@@ -47,5 +47,11 @@ pub fn analyse(ptx: impl Into<Vec<u8>>, options: &Options) -> Report {
 ///
 /// The first syntax error, if there is one.
 pub fn format(ptx: &str) -> Result<String, Finding> {
-    printer::format(ptx).map_err(|error| Finding::syntax(*error, &Source::new(ptx.to_owned())))
+    let refusal = |error: Box<Diagnostic>, text| Finding::syntax(*error, &Source::new(text));
+    let text = decode(ptx.into()).map_err(|error| refusal(error, String::new()))?.text;
+    let byte_order_mark = ptx.strip_suffix(&text).unwrap_or_default();
+    match printer::format(&text) {
+        Ok(formatted) => Ok(format!("{byte_order_mark}{formatted}")),
+        Err(error) => Err(refusal(error, text)),
+    }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, Weak};
 
 use lsp_types::{
     DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams, Uri,
@@ -19,13 +19,14 @@ pub type LoadSettings = fn(&Path) -> Result<Settings, String>;
 pub struct Documents {
     open: BTreeMap<Uri, Arc<Snapshot>>,
     load_settings: LoadSettings,
-    checker: Sender<Arc<Snapshot>>,
+    /// Weak, so that a burst of edits does not keep every version of a large text in memory.
+    checker: Sender<Weak<Snapshot>>,
     /// What the user has not been told yet.
     problems: Vec<String>,
 }
 
 impl Documents {
-    pub fn new(load_settings: LoadSettings, checker: Sender<Arc<Snapshot>>) -> Self {
+    pub fn new(load_settings: LoadSettings, checker: Sender<Weak<Snapshot>>) -> Self {
         Self { open: BTreeMap::new(), load_settings, checker, problems: Vec::new() }
     }
 
@@ -66,7 +67,7 @@ impl Documents {
     fn replace(&mut self, snapshot: Snapshot) {
         let snapshot = Arc::new(snapshot);
         self.open.insert(snapshot.uri.clone(), snapshot.clone()).inspect(|old| old.mark_stale());
-        if self.checker.send(snapshot).is_err() {
+        if self.checker.send(Arc::downgrade(&snapshot)).is_err() {
             self.problems.push("checking has stopped; please restart the server".to_owned());
         }
     }

@@ -20,8 +20,8 @@ mod transport;
 use std::collections::VecDeque;
 use std::io::{self, BufReader, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Weak};
 use std::thread;
 
 use lsp_types::PublishDiagnosticsParams;
@@ -74,12 +74,12 @@ fn read_frames(input: impl Read, events: &Sender<Event>) {
     let _ = frames.chain([Event::InputEnded]).try_for_each(|event| events.send(event).ok());
 }
 
-fn check_snapshots(snapshots: &Receiver<Arc<Snapshot>>, events: &Sender<Event>) {
-    for snapshot in snapshots {
+fn check_snapshots(snapshots: &Receiver<Weak<Snapshot>>, events: &Sender<Event>) {
+    for snapshot in snapshots.iter().filter_map(|snapshot| snapshot.upgrade()) {
         let check = || {
-            let is_wanted = || !snapshot.is_stale();
-            is_wanted().then(|| snapshot.document());
-            is_wanted().then(|| findings::diagnostics(&snapshot))
+            // An edit that arrives during the front end still spares the lints.
+            snapshot.document();
+            (!snapshot.is_stale()).then(|| findings::diagnostics(&snapshot))
         };
         let Some(diagnostics) = contained(check).unwrap_or_else(|| Some(findings::failure()))
         else {

@@ -76,6 +76,7 @@ fn keeps_the_encoding_and_the_line_endings() {
         let [untidy, tidy] = [UNTIDY, TIDY].map(|text| encode(&format!("// café\n{text}")));
         assert_eq!(filter(untidy).stdout, tidy);
     }
+    assert_eq!(format(&format!("\u{feff}{UNTIDY}")), format!("\u{feff}{TIDY}"));
     let damaged = filter([b"\xef\xbb\xbf// \xff\n", TIDY.as_bytes()].concat());
     assert_eq!((damaged.status.code(), &damaged.stdout[..]), (Some(1), &b""[..]));
 }
