@@ -15,8 +15,6 @@ use layout::topo::layout::VisualGraph;
 
 use super::Edge;
 
-const MOST_LAYERED_BLOCKS: usize = 40;
-const MOST_LAYERED_EDGES: usize = 80;
 const LANES: usize = 24;
 const LANE_WIDTH: f64 = 10.0;
 const GAP: f64 = 26.0;
@@ -32,10 +30,11 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(sizes: &[Point], edges: &[Edge]) -> Self {
+    /// A graph is layered if it has at most `most_layered` blocks, and twice as many edges.
+    pub fn new(sizes: &[Point], edges: &[Edge], most_layered: usize) -> Self {
         let bounds = (Point::splat(f64::MAX), Point::splat(f64::MIN));
         let mut layout = Self { boxes: Vec::new(), paths: Vec::new(), bounds };
-        if (2..=MOST_LAYERED_BLOCKS).contains(&sizes.len()) && edges.len() <= MOST_LAYERED_EDGES {
+        if (2..=most_layered).contains(&sizes.len()) && edges.len() <= 2 * most_layered {
             layout.place_in_layers(sizes, edges);
         } else {
             layout.place_in_column(sizes, edges);

@@ -13,6 +13,7 @@ use crate::wording::clip;
 const CHARACTER_WIDTH: f64 = 6.7;
 const LINE_HEIGHT: f64 = 14.0;
 const PADDING: f64 = 7.0;
+const MOST_LAYERED_BLOCKS: usize = 40;
 const HEADING_HEIGHT: f64 = 36.0;
 
 pub const LEGEND: &str = "Blue fill: in a loop. Thick edge: back edge. Orange: divergent branch. \
@@ -40,9 +41,9 @@ pub struct Drawing<'a> {
 }
 
 impl<'a> Drawing<'a> {
-    pub fn new(graph: &'a Graph) -> Self {
+    pub fn new(graph: &'a Graph, most_layered_blocks: usize) -> Self {
         let sizes: Vec<Point> = graph.blocks.iter().map(box_size).collect();
-        Self { graph, layout: Layout::new(&sizes, &graph.edges) }
+        Self { graph, layout: Layout::new(&sizes, &graph.edges, most_layered_blocks) }
     }
 
     fn size(&self) -> Point {
@@ -99,7 +100,7 @@ fn write_block(out: &mut dyn Write, block: &Block, corner: Point, size: Point) -
 
 /// A file of its own, with the functions one below the other.
 pub fn write(out: &mut dyn Write, graphs: &[Graph]) -> Result<()> {
-    let drawings: Vec<Drawing> = graphs.iter().map(Drawing::new).collect();
+    let drawings: Vec<Drawing> = graphs.iter().map(|graph| Drawing::new(graph, MOST_LAYERED_BLOCKS)).collect();
     let legend_width = LEGEND.len() as f64 * CHARACTER_WIDTH + 2.0 * PADDING;
     let width = drawings.iter().map(|drawing| drawing.size().x).fold(legend_width, f64::max);
     let height =

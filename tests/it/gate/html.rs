@@ -62,9 +62,10 @@ fn a_reader_sorts_filters_and_follows_a_finding() {
         filter.value = 'bank-conflict'; filter.dispatchEvent(new Event('input'));
         say(shown('tbody tr').length); say(shown('section').length);
         click('tbody a', 'transpose'); say(shown('section').length); say(shown('table').length);
+        dispatchEvent(new Event('hashchange')); say(shown('svg.cfg rect').length); say(shown('svg.lanes').length);
         click('.findings a', 'line'); say(shown('mark:target')[0].textContent.includes('ld.shared'));
         click('section a', 'All functions'); say(shown('table').length);";
-    assert_eq!(in_browser(&page(KERNELS), script), "copy demo::transpose false 1 0 1 0 true 1");
+    assert_eq!(in_browser(&page(KERNELS), script), "copy demo::transpose false 1 0 1 0 1 1 true 1");
 }
 
 #[test]

@@ -9,6 +9,8 @@ use crate::report::graph::svg::Drawing;
 
 /// A larger graph is metres long, and `ptxlint cfg` draws it.
 const MOST_DRAWN_BLOCKS: usize = 200;
+/// Fewer than `cfg` layers, since a page may have thousands of graphs.
+const MOST_LAYERED_BLOCKS: usize = 20;
 
 #[derive(Clone, Debug)]
 pub struct Detail {
@@ -40,5 +42,5 @@ fn draw(function: &FunctionAnalysis) -> Option<Vec<u8>> {
     let graph =
         (function.cfg().block_count() <= MOST_DRAWN_BLOCKS).then(|| Graph::new(function))?;
     let mut svg = Vec::new();
-    Drawing::new(&graph).write(&mut svg).ok().map(|()| svg)
+    Drawing::new(&graph, MOST_LAYERED_BLOCKS).write(&mut svg).ok().map(|()| svg)
 }

@@ -2,7 +2,10 @@
 //!
 //! Each function is a hidden section that its `#f12` link shows, so the browser lays out one at a
 //! time however many there are. The table comes last: files are written as they are checked, and
-//! CSS can then hide it while a section is shown. The script only sorts and filters the table.
+//! CSS can then hide it while a section is shown.
+//!
+//! Drawings are most of a page's elements, so they stand in `<noscript>`: a browser keeps that as
+//! plain text until the script opens it, and one with scripts off shows it as it is.
 
 mod detail;
 mod lanes;
@@ -46,6 +49,7 @@ impl Format for Html {
         writeln!(out, r#"<meta name="viewport" content="width=device-width, initial-scale=1">"#)?;
         writeln!(out, "<title>ptxlint report</title>")?;
         writeln!(out, "<style>\n{}</style>\n</head>\n<body>", include_str!("report.css"))?;
+        writeln!(out, r#"<p id="loading">Loading the report…</p>"#)?;
         writeln!(out, r#"<svg class="definitions" aria-hidden="true">{}</svg>"#, svg::definitions())
     }
 

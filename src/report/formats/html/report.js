@@ -1,4 +1,4 @@
-// Sorts and filters the table of functions. The rest of the report needs no script.
+// Sorts and filters the table of functions, and builds the drawings of the one that is shown.
 
 const table = /** @type {HTMLTableElement} */ (document.querySelector("#overview table"));
 const filter = /** @type {HTMLInputElement} */ (document.querySelector("#filter"));
@@ -49,5 +49,18 @@ function applyFilter() {
   }
 }
 
+/**
+ * The generator escaped all that is in them.
+ * @returns {void}
+ */
+function openDrawings() {
+  const section = document.getElementById(location.hash.slice(1))?.closest("section");
+  for (const drawing of section?.querySelectorAll("noscript") ?? []) {
+    drawing.outerHTML = drawing.textContent ?? "";
+  }
+}
+
+openDrawings();
+addEventListener("hashchange", openDrawings);
 for (const heading of headings) heading.addEventListener("click", () => sortBy(heading));
 filter.addEventListener("input", applyFilter);

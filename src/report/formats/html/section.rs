@@ -70,7 +70,9 @@ fn write_pictures(out: &mut dyn Write, detail: &Detail) -> Result<()> {
     if !detail.pictures.is_empty() {
         writeln!(out, "<h2>Costly accesses</h2>")?;
     }
-    detail.pictures.iter().try_for_each(|picture| picture.write(out))
+    write!(out, "<noscript>")?;
+    detail.pictures.iter().try_for_each(|picture| picture.write(out))?;
+    write!(out, "</noscript>")
 }
 
 fn write_graph(out: &mut dyn Write, detail: &Detail, function: &Function) -> Result<()> {
@@ -81,9 +83,9 @@ fn write_graph(out: &mut dyn Write, detail: &Detail, function: &Function) -> Res
             "<p>{blocks} are too many for this page. <code>ptxlint cfg</code> draws them.</p>"
         );
     };
-    write!(out, r#"<p class="hint">{LEGEND}</p><div class="graph">"#)?;
+    write!(out, r#"<p class="hint">{LEGEND}</p><div class="graph"><noscript>"#)?;
     out.write_all(graph)?;
-    write!(out, "</div>")
+    write!(out, "</noscript></div>")
 }
 
 /// With the id of a section that has a listing, lines link to it.
