@@ -42,12 +42,7 @@ pub fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-/// Expands folders to the PTX files below them that no `ptxlint.toml` excludes. A file that is
-/// named is taken whatever its name.
-pub fn discover(paths: &[PathBuf]) -> Discovery {
-    super::config::Configs::default().discover(paths)
-}
-
+/// Expands folders to the PTX files below them. A file that is named is taken whatever its name.
 pub(super) fn discover_except(
     paths: &[PathBuf],
     is_excluded: &mut dyn FnMut(&Path) -> bool,

@@ -100,7 +100,8 @@ fn write_block(out: &mut dyn Write, block: &Block, corner: Point, size: Point) -
 
 /// A file of its own, with the functions one below the other.
 pub fn write(out: &mut dyn Write, graphs: &[Graph]) -> Result<()> {
-    let drawings: Vec<Drawing> = graphs.iter().map(|graph| Drawing::new(graph, MOST_LAYERED_BLOCKS)).collect();
+    let drawings: Vec<Drawing> =
+        graphs.iter().map(|graph| Drawing::new(graph, MOST_LAYERED_BLOCKS)).collect();
     let legend_width = LEGEND.len() as f64 * CHARACTER_WIDTH + 2.0 * PADDING;
     let width = drawings.iter().map(|drawing| drawing.size().x).fold(legend_width, f64::max);
     let height =
