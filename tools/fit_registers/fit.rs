@@ -35,7 +35,6 @@ impl Coefficient {
             Self::Weight(Term::Unrolling, _) => (0.0, 2.0),
             Self::Weight(Term::Pressure, _) => (1.0, 0.2),
             Self::Weight(Term::Headroom, _) => (1.1, 0.2),
-            Self::Weight(Term::Excess, _) => (0.1, 0.2),
             Self::Weight(Term::NearLoads | Term::FarLoads, _) => (0.5, 0.5),
             Self::Weight(..) => (0.0, 0.5),
             Self::Scratch(_) => (8.0, 4.0),
@@ -45,7 +44,7 @@ impl Coefficient {
     /// A family with few large kernels must not learn that wanting more gets less.
     fn least(self) -> f32 {
         match self {
-            Self::Weight(Term::Excess | Term::NearLoads | Term::FarLoads, _) => 0.0,
+            Self::Weight(Term::NearLoads | Term::FarLoads, _) => 0.0,
             Self::Weight(Term::Headroom, _) => 1.0 + NUDGE,
             _ => f32::MIN,
         }

@@ -17,7 +17,7 @@ fn follows_ptxas_on_loops_of_known_size() {
     for (arch, counts) in cases {
         for (carried, actual) in [8, 24, 60].into_iter().zip(counts) {
             let found = estimate(&kernel("", &carrying(carried)), &["--arch", arch]);
-            assert!(5 * found.abs_diff(actual) <= actual, "{arch}: {found}, ptxas {actual}");
+            assert!(4 * found.abs_diff(actual) <= actual, "{arch}: {found}, ptxas {actual}");
         }
     }
 }
@@ -66,6 +66,15 @@ fn independent_loads_are_hoisted_together() {
         estimate(&kernel("", &format!("mov.f32 %f0, 0.0; {steps} st.global.f32 [%d0], %f0;")), &[])
     };
     assert!(sum("") >= sum("membar.gl;") + 5);
+}
+
+#[test]
+fn a_run_of_loads_is_not_held_where_each_can_wait_for_its_use() {
+    let loads = lines(200, |i| format!("ld.global.f32 %f{i}, [%d0+{}];", 512 * i));
+    let stores = lines(200, |i| format!("st.shared.f32 [tile+{}], %f{i};", 8 * i));
+    let body = |between| format!(".shared .f32 tile[400]; {loads} {between} {stores}");
+    assert!(estimate(&kernel("", &body("")), &[]) <= 40);
+    assert!(estimate(&kernel("", &body("membar.gl;")), &[]) > 180);
 }
 
 #[test]

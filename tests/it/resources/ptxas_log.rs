@@ -57,6 +57,15 @@ fn each_device_gets_its_own_figures() {
 }
 
 #[test]
+fn a_log_for_another_device_is_pointed_out() {
+    let log = saved(LOG.as_bytes());
+    let mut command = ptxlint();
+    command.args(["report", "-"]).args(options(&log, &["--arch", "sm_70"]));
+    let output = command.write_stdin(kernel("", "")).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("pass `--arch sm_90a`"));
+}
+
+#[test]
 fn a_log_saved_by_powershell_is_read() {
     let text = format!("\u{feff}{}", LOG.replace('\n', "\r\n"));
     let log = saved(&Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));

@@ -8,31 +8,30 @@ impl Model {
     pub const FITTED: Self = Self {
         weights: [
             // Kepler, Maxwell, Volta, Ampere, Hopper
-            [ 1.91,  1.76,  3.98,  4.03,  3.86], // Base
-            [ 0.97,  1.01,  0.94,  0.95,  0.93], // Pressure
-            [-0.48, -0.17, -0.33, -0.33, -0.35], // Recomputable
-            [ 0.08,  0.26,  0.41,  0.35,  0.46], // Length
-            [ 0.54,  0.45,  0.18, -0.06,  0.07], // Doubles
-            [ 0.56,  0.76,  0.75,  0.92,  0.88], // NearLoads
-            [ 0.18,  0.88,  0.62,  0.68,  1.16], // FarLoads
-            [ 2.55,  1.46,  2.37,  0.79,  3.59], // Unrolling
-            [ 0.91,  0.41,  0.94,  0.46,  0.90], // GlobalLoads
-            [ 1.15,  1.04,  1.11,  1.03,  1.05], // Headroom
-            [ 0.00,  0.01,  0.00,  0.00,  0.00], // Excess
+            [ 1.89,  1.81,  3.94,  3.97,  3.94], // Base
+            [ 0.99,  1.03,  0.97,  0.97,  0.93], // Pressure
+            [-0.53, -0.14, -0.36, -0.32, -0.33], // Recomputable
+            [ 0.05,  0.16,  0.39,  0.27,  0.48], // Length
+            [ 0.54,  0.44,  0.18, -0.03,  0.14], // Doubles
+            [ 0.49,  0.58,  0.66,  0.97,  0.95], // NearLoads
+            [ 0.17,  0.93,  0.65,  0.65,  1.14], // FarLoads
+            [ 2.84,  2.28,  2.52,  1.17,  3.46], // Unrolling
+            [ 0.99,  0.52,  0.93,  0.46,  0.74], // GlobalLoads
+            [ 1.14,  1.04,  1.12,  1.02,  1.08], // Headroom
         ],
         scratch: [
-             5.4, // IntegerDivision
-             6.1, // LongProduct
-             2.8, // Texture
-            14.5, // Surface
-             9.0, // LongDivision
-             8.0, // FloatDivision
+             5.5, // IntegerDivision
+             6.3, // LongProduct
+             2.4, // Texture
+            13.7, // Surface
+             8.9, // LongDivision
+             8.1, // FloatDivision
              4.1, // FloatRoot
-            15.1, // DoubleDivision
+            14.2, // DoubleDivision
             12.4, // DoubleRoot
-             7.8, // DoubleReciprocal
-            -0.5, // Call
-            12.5, // OpaqueCall
+             7.6, // DoubleReciprocal
+            -0.7, // Call
+            11.9, // OpaqueCall
         ],
     };
 }

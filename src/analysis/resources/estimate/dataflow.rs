@@ -29,6 +29,13 @@ pub struct Node {
     inputs_end: u32,
 }
 
+impl Node {
+    /// Whether nothing moves across it.
+    pub fn is_fence(&self) -> bool {
+        self.kind == Kind::Fence || self.expansion.is_some_and(Expansion::branches)
+    }
+}
+
 /// What a PTX register holds at present.
 #[derive(Clone, Copy, Default)]
 struct Binding {

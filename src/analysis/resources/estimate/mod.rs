@@ -5,7 +5,7 @@
 //! 1. `folding` drops dead code, narrows 64-bit values and finds what lives in the constant bank;
 //! 2. `regions` and `unroll` form the stretches of code that are scheduled as one;
 //! 3. `dataflow` turns each into a graph of machine values;
-//! 4. `schedule` finds its pressure in the order written, and with loads lifted near and far.
+//! 4. `schedule` finds its pressure in the order written, with loads sunk, and with loads lifted.
 //!
 //! The outcome is a `Profile`, which is the same for every device. `model` weighs it with a few
 //! coefficients per family of devices, fitted to what ptxas did.
@@ -40,8 +40,8 @@ const FREE_STEPS: usize = 1 << 22;
 /// What the simulation finds in one function. Pressures are in 32-bit words.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Profile {
-    /// The peak in the order written.
-    in_order: u32,
+    /// The peak in the order written, or with loads sunk where that is lower.
+    frugal: u32,
     /// The same, without the values that can be computed again from constants and the thread's index.
     irreducible: u32,
     /// The peak with loops unrolled and loads lifted a short way.
@@ -116,18 +116,22 @@ impl Run<'_> {
     fn region(&mut self, blocks: &[BlockId]) -> Option<()> {
         self.load(blocks, 1)?;
         self.count_instructions();
-        let has_expansions = self.flow.nodes.iter().any(|node| node.expansion.is_some());
-        // Most regions could not raise the peak even if all their values were live at once.
         let recomputable = self.flow.recomputable_words();
-        if has_expansions
-            || self.flow.words() > self.profile.in_order
-            || self.flow.words() - recomputable > self.profile.irreducible
+        let raises_peak = |profile: &Profile, words: u32| {
+            words > profile.frugal || words.saturating_sub(recomputable) > profile.irreducible
+        };
+        // Most regions could not raise the peak even if all their values were live at once.
+        if raises_peak(&self.profile, self.flow.words())
+            || self.flow.nodes.iter().any(|node| node.expansion.is_some())
         {
-            let peak = self.scheduler.peak(&self.flow, Window::IN_ORDER);
-            self.profile.in_order = self.profile.in_order.max(peak);
-            self.profile.irreducible =
-                self.profile.irreducible.max(peak.saturating_sub(recomputable));
+            let mut peak = self.scheduler.peak(&self.flow, Window::IN_ORDER);
             self.note_expansions();
+            if raises_peak(&self.profile, peak) {
+                peak = peak.min(self.scheduler.peak_with_loads_sunk(&self.flow));
+            }
+            let profile = &mut self.profile;
+            profile.frugal = profile.frugal.max(peak);
+            profile.irreducible = profile.irreducible.max(peak.saturating_sub(recomputable));
         }
         self.hoist();
         Some(())
@@ -153,13 +157,13 @@ impl Run<'_> {
             self.budget = self.budget.checked_sub(1)?;
             self.flow.keep(register);
         }
+        self.flow.mark_paths_to_loads();
         Some(())
     }
 
     fn hoist(&mut self) {
         let Self { flow, scheduler, profile, .. } = self;
         if flow.words() > profile.near.min(profile.far) {
-            flow.mark_paths_to_loads();
             profile.near = profile.near.max(scheduler.peak(flow, Window::NEAR));
             profile.far = profile.far.max(scheduler.peak(flow, Window::FAR));
         }
@@ -198,7 +202,7 @@ impl Run<'_> {
             self.profile.raise(Expansion::OpaqueCall as usize, live);
         }
         for callee in profiles.flatten() {
-            self.profile.raise(Expansion::Call as usize, live.saturating_add(callee.in_order));
+            self.profile.raise(Expansion::Call as usize, live.saturating_add(callee.frugal));
             for (expansion, beside) in callee.beside.iter().enumerate() {
                 beside
                     .inspect(|&beside| self.profile.raise(expansion, live.saturating_add(beside)));

@@ -1,6 +1,6 @@
 //! From a simulated profile to a register count.
 //!
-//! ptxas needs the registers of the order written, and wants those of a schedule that hides latency.
+//! ptxas needs the registers of a frugal schedule, and wants those of a schedule that hides latency.
 //! It takes what it wants as long as that costs no occupancy, and little more.
 
 use strum::{EnumCount, EnumIter};
@@ -29,7 +29,7 @@ pub enum Family {
 pub enum Term {
     /// 1: the stack pointer, reserved registers and gaps.
     Base,
-    /// The peak in the order written, or at an expansion with its scratch registers.
+    /// The frugal peak, or that at an expansion with its scratch registers.
     Pressure,
     /// The part of that peak that can be computed again.
     Recomputable,
@@ -47,8 +47,6 @@ pub enum Term {
     GlobalLoads,
     /// The need: what ptxas allows itself when the need alone costs occupancy.
     Headroom,
-    /// What it wants beyond all that it allows itself.
-    Excess,
 }
 
 /// The fitted coefficients.
@@ -95,7 +93,7 @@ impl Model {
     pub fn need(&self, case: &Case) -> f32 {
         let expansions = case.profile.beside.iter().zip(self.scratch);
         let peak = (expansions.filter_map(|(&beside, scratch)| Some(beside? as f32 + scratch)))
-            .fold(case.profile.in_order as f32, f32::max);
+            .fold(case.profile.frugal as f32, f32::max);
         self.overhead(case) + self.weigh(case, Term::Pressure, peak)
     }
 
@@ -109,25 +107,24 @@ impl Model {
         let need = self.need(case);
         let wish = self.wish(case).max(need);
         let allowance = self.weigh(case, Term::Headroom, need).max(need).max(case.free as f32);
-        let excess = self.weigh(case, Term::Excess, (wish - allowance).max(0.0));
-        (wish.min(allowance) + excess).min(case.limit as f32).max(1.0)
+        wish.min(allowance).min(case.limit as f32).max(1.0)
     }
 
     fn wish(&self, case: &Case) -> f32 {
-        let Profile { in_order, near, far, unrolls, global_loads, .. } = case.profile;
-        let near = near.max(in_order);
+        let Profile { frugal, near, far, unrolls, global_loads, .. } = case.profile;
+        let near = near.max(frugal);
         self.overhead(case)
-            + self.weigh(case, Term::Pressure, in_order as f32)
-            + self.weigh(case, Term::NearLoads, (near - in_order) as f32)
+            + self.weigh(case, Term::Pressure, frugal as f32)
+            + self.weigh(case, Term::NearLoads, (near - frugal) as f32)
             + self.weigh(case, Term::FarLoads, far.saturating_sub(near) as f32)
             + self.weigh(case, Term::Unrolling, f32::from(unrolls))
             + self.weigh(case, Term::GlobalLoads, (global_loads as f32).ln_1p())
     }
 
     fn overhead(&self, case: &Case) -> f32 {
-        let Profile { in_order, irreducible, instructions, doubles, .. } = case.profile;
+        let Profile { frugal, irreducible, instructions, doubles, .. } = case.profile;
         self.weigh(case, Term::Base, 1.0)
-            + self.weigh(case, Term::Recomputable, (in_order - irreducible) as f32)
+            + self.weigh(case, Term::Recomputable, (frugal - irreducible) as f32)
             + self.weigh(case, Term::Length, (instructions as f32).ln_1p())
             + self.weigh(case, Term::Doubles, (doubles as f32).ln_1p())
     }

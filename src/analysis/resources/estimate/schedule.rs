@@ -3,10 +3,12 @@
 //! The region runs as on an out-of-order processor. An instruction starts once its operands are
 //! ready, but only after the one that stands a window's length above it. A window of 1 keeps the order
 //! written; a long one lifts loads together, and all their results are then live at once.
+//!
+//! Short of registers, ptxas does the opposite, and sinks each load to its first use.
 
 use strum::EnumCount;
 
-use super::behaviour::{Expansion, Kind, Memory};
+use super::behaviour::{Kind, Memory};
 use super::dataflow::Dataflow;
 
 /// One more than the instructions that may be overtaken.
@@ -39,8 +41,18 @@ pub struct Scheduler {
 impl Scheduler {
     /// Schedules the region, and returns the most words that are live at once.
     pub fn peak(&mut self, region: &Dataflow, window: Window) -> u32 {
-        self.place(region, window);
-        let end = self.frontier.last().map_or(1, |&start| start + 1);
+        self.lift(region, window);
+        self.measure(region)
+    }
+
+    /// The same, with each load and its address just before the first use.
+    pub fn peak_with_loads_sunk(&mut self, region: &Dataflow) -> u32 {
+        self.sink(region);
+        self.measure(region)
+    }
+
+    fn measure(&mut self, region: &Dataflow) -> u32 {
+        let end = self.starts.iter().max().map_or(1, |&start| start + 1);
         self.pressure.clear();
         self.pressure.resize(end as usize + 1, 0);
         for (value, &last_use) in region.values.iter().zip(&self.last_uses) {
@@ -63,7 +75,42 @@ impl Scheduler {
         self.pressure[self.starts[node] as usize] as u32
     }
 
-    fn place(&mut self, region: &Dataflow, window: Window) {
+    /// Node `i` stands at step `2i + 2`, and what sinks to it at the step before.
+    fn sink(&mut self, region: &Dataflow) {
+        let end = 2 * region.nodes.len() as u32 + 1;
+        self.starts.clear();
+        self.starts.resize(region.nodes.len(), end);
+        self.last_uses.clear();
+        self.last_uses.resize(region.values.len(), 0);
+        let (mut before_fence, mut before_stores) = (end, [end; Memory::COUNT]);
+        for (index, node) in region.nodes.iter().enumerate().rev() {
+            let written = 2 * index as u32 + 2;
+            let start = match node.kind {
+                Kind::Load(memory) => self.starts[index].min(before_stores[memory as usize]),
+                Kind::Store(memory) => {
+                    before_stores[memory as usize] = written - 1;
+                    written
+                }
+                _ if node.is_fence() => {
+                    before_fence = written - 1;
+                    written
+                }
+                _ if node.leads_to_load => self.starts[index],
+                _ => written,
+            };
+            let start = start.min(before_fence).max(written);
+            self.starts[index] = start;
+            for &input in region.inputs(index) {
+                self.last_uses[input as usize] = self.last_uses[input as usize].max(start);
+                if let Some(producer) = region.values[input as usize].producer {
+                    let latest = &mut self.starts[producer as usize];
+                    *latest = (*latest).min((start - 1) | 1);
+                }
+            }
+        }
+    }
+
+    fn lift(&mut self, region: &Dataflow, window: Window) {
         self.starts.clear();
         self.frontier.clear();
         self.last_uses.clear();
@@ -80,7 +127,7 @@ impl Scheduler {
             if let Kind::Store(memory) = node.kind {
                 last_stores[memory as usize] = start;
             }
-            if node.kind == Kind::Fence || node.expansion.is_some_and(Expansion::branches) {
+            if node.is_fence() {
                 start = start.max(latest + 1);
                 after_fence = start + 1;
             }
