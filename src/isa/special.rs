@@ -1,10 +1,10 @@
 //! Special registers.
 
-use strum::{EnumString, VariantNames};
+use strum::EnumString;
 
 use super::{Gate, Type, Version};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString, VariantNames)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumString)]
 #[strum(serialize_all = "snake_case")]
 pub enum SpecialRegister {
     Tid,

@@ -65,6 +65,7 @@ impl Type {
     }
 
     /// Opaque types count as the 64-bit handle that stands for them.
+    #[inline]
     pub const fn bits(self) -> u32 {
         use Type::*;
         match self {

@@ -109,7 +109,7 @@ impl Generator {
         }
         let (at, other) = (self.random.usize(..words.len()), self.random.usize(..words.len()));
         match self.random.u8(..12) {
-            0 | 1 => drop(words.remove(at)),
+            0 | 1 => _ = words.remove(at),
             2 => words.swap(at, other),
             3 => words.insert(at, words[at]),
             4..=6 => words[at] = own_word,
@@ -122,7 +122,7 @@ impl Generator {
     fn mutate_operands(&mut self, operands: &mut Vec<String>) {
         let at = self.random.usize(..operands.len());
         match self.random.u8(..10) {
-            0 => drop(operands.remove(at)),
+            0 => _ = operands.remove(at),
             1 => operands.push(operands[at].clone()),
             2 | 3 => operands[at] = self.pick(OTHER_OPERANDS).into(),
             4 => operands[at] = self.pick(SCALARS).into(),

@@ -71,7 +71,7 @@ impl Statement<'_> {
     }
 
     #[inline]
-    fn match_base(&self, pointer: &Pointer, base: Base) -> Result<(), Problem> {
+    pub(super) fn match_base(&self, pointer: &Pointer, base: Base) -> Result<(), Problem> {
         match base {
             Base::Reg(reg) => self.match_base_register(pointer.place, reg),
             Base::Variable(variable) => self.match_base_variable(pointer, variable),
@@ -101,14 +101,14 @@ impl Statement<'_> {
         !header.version.needs_cuda_12() && header.target.sm < 90
     }
 
-    /// ptxas does not look at the address width of matrix and asynchronous instructions.
+    /// ptxas does not look at the address width of matrix instructions and asynchronous copies.
     fn refuses_short_address(&self) -> bool {
         use Opcode::*;
         let operation = self.operation();
         !self.has_short_addresses()
             && matches!(
                 operation.opcode,
-                Ld | Ldu | St | Atom | Red | Prefetch | Prefetchu | Multimem
+                Ld | Ldu | St | Atom | Red | Prefetch | Prefetchu | Multimem | Mbarrier
             )
             && ![Modifier::Async, Modifier::Bulk, Modifier::Tensormap]
                 .iter()

@@ -70,15 +70,8 @@ pub(super) fn check(module: &mut Module, text: &str, gates: &mut Gates, findings
         let mut instrs = std::mem::take(&mut body.instrs);
         let (uses, misfits) = Default::default();
         for instr in instrs.values_mut() {
-            let statement = Statement {
-                module,
-                function,
-                body: &body,
-                text,
-                instr,
-                uses: &uses,
-                misfits: &misfits,
-            };
+            let statement =
+                Statement { module, body: &body, text, instr, uses: &uses, misfits: &misfits };
             (instr.written, instr.updated) = statement.check(&plans[instr.op], gates, findings);
         }
         report_misfits(misfits.into_inner(), findings);
@@ -154,14 +147,21 @@ impl Statement<'_> {
         if !(candidate.is_available && candidate.is_noted.replace(true)) {
             self.pass_gates(&candidate.overload, gates, findings);
         }
-        for (span, feature) in self.uses.borrow_mut().drain(..) {
-            gates.require_gate(findings, span, feature.name(span, self.text), &feature.gate());
+        if !self.uses.borrow().is_empty() {
+            self.pass_operand_gates(gates, findings);
         }
         for constraint in &candidate.constraints {
             if let Err(error) = constraint(self, gates, findings) {
                 findings.push(*error);
                 break;
             }
+        }
+    }
+
+    #[cold]
+    fn pass_operand_gates(&self, gates: &mut Gates, findings: &mut Findings) {
+        for (span, feature) in self.uses.borrow_mut().drain(..) {
+            gates.require_gate(findings, span, feature.name(span, self.text), &feature.gate());
         }
     }
 

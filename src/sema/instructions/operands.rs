@@ -5,7 +5,7 @@ use super::fault::{Fault, Problem};
 use super::statement::{Feature, Statement};
 use crate::isa::table::{Access, Kind, Overload, Parameter, Selection, Value};
 use crate::isa::{Axis, Opcode, Space, SpecialRegister, Type};
-use crate::sema::{Base, LabelKind, Operand, Operands, RegId, Role, Selector, Symbol, VarId};
+use crate::sema::{Base, LabelKind, Operand, Operands, Role, Selector, Symbol, VarId};
 use crate::span::Span;
 
 impl Statement<'_> {
@@ -30,10 +30,7 @@ impl Statement<'_> {
     ) -> Result<(), Fault<'p>> {
         for (index, (parameter, operand)) in parameters.iter().zip(&self.body[operands]).enumerate()
         {
-            // Most operands are plain registers that fit.
-            if let (Kind::Value(value), Operand::Reg(reg)) = (&parameter.kind, operand)
-                && self.is_plain_fit(value, *reg)
-            {
+            if self.is_plain_fit(parameter, operand) {
                 continue;
             }
             self.match_one(parameter, *operand, self.body.spans(operands)[index])?;
@@ -41,13 +38,29 @@ impl Statement<'_> {
         Ok(())
     }
 
-    #[inline]
-    fn is_plain_fit(&self, value: &Value, reg: RegId) -> bool {
-        let register = &self.body.registers[reg];
-        value.takes_register(register.ty)
-            && register.vector == 1
-            && value.lengths.is_none()
-            && !value.constant_only
+    /// A short cut for the registers, constants and addresses that make up most operands.
+    #[inline(always)]
+    fn is_plain_fit(&self, parameter: &Parameter, operand: &Operand) -> bool {
+        match (&parameter.kind, operand) {
+            (Kind::Value(value), Operand::Reg(reg)) => {
+                let register = &self.body.registers[*reg];
+                value.takes_register(register.ty)
+                    && register.vector == 1
+                    && value.lengths.is_none()
+                    && !value.constant_only
+            }
+            (Kind::Value(value), Operand::Int(_)) => {
+                value.ty.is_integral()
+                    && parameter.access == Access::Read
+                    && value.lengths.is_none()
+                    && value.allowed.is_empty()
+                    && !value.register_only
+            }
+            (Kind::Address(pointer), Operand::Address { base, .. }) => {
+                self.match_base(pointer, *base).is_ok()
+            }
+            _ => false,
+        }
     }
 
     pub(super) fn match_one<'p>(

@@ -5,13 +5,12 @@ use std::cell::RefCell;
 
 use crate::diagnostic::Diagnostic;
 use crate::isa::{Gate, Operation, SpecialRegister, Version};
-use crate::sema::{Body, FuncId, Instr, Module, Operand};
+use crate::sema::{Body, Instr, Module, Operand};
 use crate::span::Span;
 use crate::wording::clip;
 
 pub(super) struct Statement<'a> {
     pub module: &'a Module,
-    pub function: FuncId,
     /// Its instructions are taken out while they are checked.
     pub body: &'a Body,
     pub text: &'a str,

@@ -33,7 +33,10 @@ impl Statement<'_> {
             let outcome = self.match_element(value, parameter.access, operand, span, has_untyped);
             let outcome = outcome.and_then(|()| match (self.element_type(operand), first) {
                 (Some(ty), Some(first)) => require(size(ty) == size(first), Problem::Uneven),
-                (ty, _) => Ok(first = first.or(ty)),
+                (ty, _) => {
+                    first = first.or(ty);
+                    Ok(())
+                }
             });
             outcome.map_err(|problem| Fault { parameter, operand, span, problem })?;
         }
