@@ -34,7 +34,7 @@ pub fn clip(text: &str) -> Cow<'_, str> {
 /// The candidate that `word` is most likely a misspelling of.
 pub fn nearest<T: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = T>) -> Option<T> {
     // One character is near to any other, and edit distance is quadratic.
-if !(2..=200).contains(&word.len()) {
+    if !(2..=200).contains(&word.len()) {
         return None;
     }
     let most_edits = (word.len() / 3).clamp(1, 3);

@@ -37,7 +37,8 @@ impl Document {
                 };
             }
         };
-        let parse = || syntax::parse_file_with(&text, |parser, limit| Unit::check(parser, &text, limit));
+        let parse =
+            || syntax::parse_file_with(&text, |parser, limit| Unit::check(parser, &text, limit));
         let (units, mut diagnostics) = match contained(Span::default(), "this file", parse) {
             Ok(file) => (file.modules, file.diagnostics),
             Err(failure) => (Vec::new(), vec![*failure]),
@@ -49,7 +50,7 @@ impl Document {
 
 impl Unit {
     fn check(parser: &mut Parser, text: &str, maxrregcount: Option<u32>) -> Self {
- let (module, mut diagnostics) = sema::check(parser, text);
+        let (module, mut diagnostics) = sema::check(parser, text);
         diagnostics.extend(syntax::judge_characters(text, module.span, module.header.version));
         Self { module, maxrregcount, diagnostics }
     }

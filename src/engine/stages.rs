@@ -33,7 +33,11 @@ pub fn time_stages(text: &str) -> Vec<(&'static str, Duration)> {
     };
     let parse = timed(|| syntax::parse_file_with(text, parse_in_parts)).1;
     let check = timed(|| syntax::parse_file_with(text, |parser, _| sema::check(parser, text))).1;
-    let mut stages = vec![("lex", lex), ("parse", parse.saturating_sub(lex)), ("check", check.saturating_sub(parse))];
+    let mut stages = vec![
+        ("lex", lex),
+        ("parse", parse.saturating_sub(lex)),
+        ("check", check.saturating_sub(parse)),
+    ];
 
     let rules: Vec<_> = lints::all()
         .filter_map(|lint| match lint.check {

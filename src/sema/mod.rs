@@ -24,7 +24,8 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
 /// Always gives a module: what has errors is left `Invalid`, and its function is marked.
 pub fn check(parser: &mut Parser, text: &str) -> (Module, Vec<Diagnostic>) {
     let mut findings = Findings::default();
-    let (mut module, mut gates, Tree { needs_preprocessor, .. }, mut diagnostics) = resolve::resolve(parser, text, &mut findings);
+    let (mut module, mut gates, Tree { needs_preprocessor, .. }, mut diagnostics) =
+        resolve::resolve(parser, text, &mut findings);
     instructions::check(&mut module, text, &mut gates, &mut findings);
     module.needs = gates.needs;
     for &offset in findings.error_offsets() {
@@ -35,7 +36,7 @@ pub fn check(parser: &mut Parser, text: &str) -> (Module, Vec<Diagnostic>) {
         }
     }
     if !needs_preprocessor {
-diagnostics.extend(findings.into_diagnostics());
-}
-(module, diagnostics)
+        diagnostics.extend(findings.into_diagnostics());
+    }
+    (module, diagnostics)
 }

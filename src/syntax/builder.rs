@@ -19,8 +19,8 @@ pub struct Builder<'a> {
     /// A header that may yet get directives, and then a body or a `;`.
     header: Option<Box<Function>>,
     body: Option<OpenBody>,
-/// The tree so far was handed out as a part.
-is_lent: bool,
+    /// The tree so far was handed out as a part.
+    is_lent: bool,
 }
 
 /// Where a list starts in `Builder::open_lists`.
@@ -29,8 +29,8 @@ pub struct OpenList(u32);
 
 /// The lengths of the arenas.
 pub(super) struct Mark {
- exprs: usize,
- lists: usize,
+    exprs: usize,
+    lists: usize,
 }
 
 struct OpenBody {
@@ -50,15 +50,17 @@ impl<'a> Builder<'a> {
             errors: Vec::new(),
             done: span.start,
             open_lists: Vec::new(),
-            header: None, body: None, is_lent: false,
+            header: None,
+            body: None,
+            is_lent: false,
         }
     }
 
     #[inline]
     pub fn expr(&mut self, start: u32, end: u32, kind: ExprKind) -> ExprId {
         let id = ExprId::from_u32(self.tree.exprs.len() as u32);
-self.tree.exprs.push(Expr { span: Span::new(start, end), kind });
-id
+        self.tree.exprs.push(Expr { span: Span::new(start, end), kind });
+        id
     }
 
     pub fn binary(&mut self, left: ExprId, op: BinaryOp, right: ExprId) -> ExprId {
@@ -99,12 +101,12 @@ id
     #[inline]
     pub fn begin(&mut self, first: ExprId) -> OpenList {
         self.append(self.open_list(), first)
-}
+    }
 
-#[inline]
-pub(super) fn open_list(&self) -> OpenList {
- OpenList(self.open_lists.len() as u32)
-}
+    #[inline]
+    pub(super) fn open_list(&self) -> OpenList {
+        OpenList(self.open_lists.len() as u32)
+    }
 
     #[inline]
     pub fn append(&mut self, list: OpenList, member: ExprId) -> OpenList {
@@ -116,10 +118,10 @@ pub(super) fn open_list(&self) -> OpenList {
     pub fn finish(&mut self, list: OpenList) -> ExprList {
         let start = self.tree.lists.len() as u32;
         // Most lists are too short to repay a call of `memcpy`.
-for &member in &self.open_lists[list.0 as usize..] {
-self.tree.lists.push(member);
-}
-self.open_lists.truncate(list.0 as usize);
+        for &member in &self.open_lists[list.0 as usize..] {
+            self.tree.lists.push(member);
+        }
+        self.open_lists.truncate(list.0 as usize);
         ExprList { start, end: self.tree.lists.len() as u32 }
     }
 
@@ -223,19 +225,19 @@ self.open_lists.truncate(list.0 as usize);
     }
 
     #[inline]
-pub(super) fn mark(&self) -> Mark {
- Mark { exprs: self.tree.exprs.len(), lists: self.tree.lists.len() }
-}
+    pub(super) fn mark(&self) -> Mark {
+        Mark { exprs: self.tree.exprs.len(), lists: self.tree.lists.len() }
+    }
 
-/// Drops the nodes of a statement that will be read again.
-pub(super) fn roll_back(&mut self, mark: Mark) {
- self.tree.exprs.truncate(mark.exprs);
- self.tree.lists.truncate(mark.lists);
- self.abandon_statement();
-}
+    /// Drops the nodes of a statement that will be read again.
+    pub(super) fn roll_back(&mut self, mark: Mark) {
+        self.tree.exprs.truncate(mark.exprs);
+        self.tree.lists.truncate(mark.lists);
+        self.abandon_statement();
+    }
 
-/// Drops what a failed statement left behind.
-pub(super) fn abandon_statement(&mut self) {
+    /// Drops what a failed statement left behind.
+    pub(super) fn abandon_statement(&mut self) {
         self.open_lists.clear();
     }
 
@@ -256,20 +258,20 @@ pub(super) fn abandon_statement(&mut self) {
     }
 
     pub(super) fn lend_items(&mut self) -> &Tree {
- self.is_lent = true;
- &self.tree
-}
+        self.is_lent = true;
+        &self.tree
+    }
 
-pub(super) fn forget_lent_items(&mut self) {
- if std::mem::take(&mut self.is_lent) {
-  self.tree.items.clear();
-  self.tree.statements.clear();
-  self.tree.exprs.clear();
-  self.tree.lists.clear();
- }
-}
+    pub(super) fn forget_lent_items(&mut self) {
+        if std::mem::take(&mut self.is_lent) {
+            self.tree.items.clear();
+            self.tree.statements.clear();
+            self.tree.exprs.clear();
+            self.tree.lists.clear();
+        }
+    }
 
-pub(super) fn take_tree(&mut self) -> (Tree, Vec<Diagnostic>) {
+    pub(super) fn take_tree(&mut self) -> (Tree, Vec<Diagnostic>) {
         self.end_header(None);
         if self.is_in_body() {
             let last =

@@ -22,14 +22,13 @@ pub struct ParsedModule {
     pub tree: Tree,
     /// Syntax errors.
     pub errors: Vec<Diagnostic>,
-    
 }
 
 pub fn parse_file(text: &str) -> ParsedFile {
     parse_file_with(text, |parser, _| {
-let (tree, errors) = parser.finish();
-ParsedModule { tree, errors }
-})
+        let (tree, errors) = parser.finish();
+        ParsedModule { tree, errors }
+    })
 }
 
 /// Has `consume` drive each module's parser to its finish, so that no whole tree need be in memory.
@@ -70,8 +69,8 @@ fn parse_section<T>(
     let mut rest = section.span;
     loop {
         let mut parser = Parser::new(text, rest);
-modules.push(consume(&mut parser, section.maxrregcount));
-rest.start = parser.end();
+        modules.push(consume(&mut parser, section.maxrregcount));
+        rest.start = parser.end();
         if rest.start == rest.end {
             break;
         }

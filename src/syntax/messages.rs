@@ -49,10 +49,12 @@ const HEADER_HELP: &str = "a function starts with `.entry name(…)` or `.func n
 
 /// The directive that an unknown dot word was probably meant to be.
 pub fn near_directive(word: &str) -> Option<&'static str> {
- match word {
-  ".kernel" => Some(".entry"),
-  _ => nearest(word, DIRECTIVES).or_else(|| DIRECTIVES.iter().find(|known| word.starts_with(**known))).copied(),
- }
+    match word {
+        ".kernel" => Some(".entry"),
+        _ => nearest(word, DIRECTIVES)
+            .or_else(|| DIRECTIVES.iter().find(|known| word.starts_with(**known)))
+            .copied(),
+    }
 }
 
 impl Failure<'_> {

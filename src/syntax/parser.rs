@@ -6,8 +6,8 @@ use super::builder::Builder;
 use super::lexer::{Token, tokens};
 use super::preprocessor;
 use super::recovery::{Failure, Place};
-use super::shortcut::read_plain_statements;
 use super::rules::{INPUT_LIMIT, SYNTAX};
+use super::shortcut::read_plain_statements;
 use super::tree::Tree;
 use crate::diagnostic::Diagnostic;
 use crate::span::Span;
@@ -32,7 +32,7 @@ pub struct Parser<'a> {
     /// Where the module's own `.version` stands.
     header: Option<u32>,
     restarts: usize,
-takes_shortcuts: bool,
+    takes_shortcuts: bool,
     /// `#` lines and unclosed comments. A restart may meet one twice.
     oddities: Vec<Span>,
 }
@@ -41,8 +41,8 @@ takes_shortcuts: bool,
 #[derive(PartialEq, Eq)]
 enum Stop {
     End,
-/// After a `;`.
-Statement,
+    /// After a `;`.
+    Statement,
     /// Between two functions.
     Pause,
 }
@@ -50,7 +50,15 @@ Statement,
 impl<'a> Parser<'a> {
     pub(super) fn new(text: &'a str, span: Span) -> Self {
         let builder = Builder::new(text, span);
-        let mut parser = Self { text, builder, end: span.end, header: None, restarts: 0, takes_shortcuts: true, oddities: Vec::new() };
+        let mut parser = Self {
+            text,
+            builder,
+            end: span.end,
+            header: None,
+            restarts: 0,
+            takes_shortcuts: true,
+            oddities: Vec::new(),
+        };
         parser.skip_text_before_header();
         parser
     }
@@ -76,12 +84,12 @@ impl<'a> Parser<'a> {
     fn parse_until(&mut self, mut pause_after: u32) -> Stop {
         loop {
             if self.builder.place() == Place::Body && self.takes_shortcuts {
- let rest = tokens(self.text, Span::new(self.builder.done.min(self.end), self.end));
- read_plain_statements(&mut self.builder, rest);
-}
-match self.run(self.end, pause_after, None) {
-Ok(Stop::Statement) => continue,
-Ok(stop) => return stop,
+                let rest = tokens(self.text, Span::new(self.builder.done.min(self.end), self.end));
+                read_plain_statements(&mut self.builder, rest);
+            }
+            match self.run(self.end, pause_after, None) {
+                Ok(Stop::Statement) => continue,
+                Ok(stop) => return stop,
                 Err(failure) => self.recover(failure),
             }
             // Damage can make the middle of a statement look like a pause.
@@ -94,7 +102,12 @@ Ok(stop) => return stop,
     }
 
     /// Parses from the last whole statement to the next `;`, or up to `end` and then the token `extra`.
-    fn run(&mut self, end: u32, pause_after: u32, extra: Option<Token>) -> Result<Stop, Failure<'a>> {
+    fn run(
+        &mut self,
+        end: u32,
+        pause_after: u32,
+        extra: Option<Token>,
+    ) -> Result<Stop, Failure<'a>> {
         let (text, start) = (self.text, self.builder.done.min(end));
         let (mut next_module, mut stop) = (None, Stop::End);
         let (oddities, header) = (&mut self.oddities, &mut self.header);
@@ -104,21 +117,26 @@ Ok(stop) => return stop,
         let input = std::iter::from_fn(|| {
             loop {
                 if last == Token::Semicolon {
- stop = Stop::Statement;
- return None;
-}
-let Some((token, span)) = lexer.next() else { return extra.take() };
+                    stop = Stop::Statement;
+                    return None;
+                }
+                let Some((token, span)) = lexer.next() else { return extra.take() };
                 match token {
                     Token::Comment if span.end < end => continue,
                     Token::Comment | Token::Preprocessor => {
                         oddities.push(span);
                         continue;
                     }
-                    Token::Linkage | Token::Entry | Token::Func if last == Token::CloseBrace && span.start > pause_after => {
+                    Token::Linkage | Token::Entry | Token::Func
+                        if last == Token::CloseBrace && span.start > pause_after =>
+                    {
                         stop = Stop::Pause;
                         return None;
                     }
-                    Token::Version if *header.get_or_insert(span.start) < span.start && starts_module(lexer.clone().significant()) => {
+                    Token::Version
+                        if *header.get_or_insert(span.start) < span.start
+                            && starts_module(lexer.clone().significant()) =>
+                    {
                         next_module = Some(span.start);
                         return None;
                     }
@@ -133,11 +151,18 @@ let Some((token, span)) = lexer.next() else { return extra.take() };
         self.builder.abandon_statement();
         let (found, expected) = match error {
             _ if stop == Stop::Pause => return self.run(end, u32::MAX, None),
-            ParseError::UnrecognizedToken { token: (start, token, end), expected } => (Some((token, Span::new(start, end))), expected),
+            ParseError::UnrecognizedToken { token: (start, token, end), expected } => {
+                (Some((token, Span::new(start, end))), expected)
+            }
             ParseError::UnrecognizedEof { expected, .. } => (None, expected),
             ParseError::ExtraToken { .. } | ParseError::InvalidToken { .. } => (None, Vec::new()),
         };
-        Err(Failure::new(text, Span::new(self.builder.done.min(self.end), self.end), found, expected))
+        Err(Failure::new(
+            text,
+            Span::new(self.builder.done.min(self.end), self.end),
+            found,
+            expected,
+        ))
     }
 
     /// A title or a log above `.version` is one error, whatever it holds.
@@ -200,9 +225,9 @@ let Some((token, span)) = lexer.next() else { return extra.take() };
     }
 
     /// The rest of the module, with all that holds for the whole of it, and its syntax errors.
-pub fn finish(&mut self) -> (Tree, Vec<Diagnostic>) {
-self.builder.forget_lent_items();
-self.parse_until(u32::MAX);
+    pub fn finish(&mut self) -> (Tree, Vec<Diagnostic>) {
+        self.builder.forget_lent_items();
+        self.parse_until(u32::MAX);
         self.oddities.sort_unstable();
         self.oddities.dedup();
         let (comments, lines): (Vec<Span>, Vec<Span>) =
@@ -235,19 +260,32 @@ mod tests {
     #[test]
     fn shortcuts_build_what_the_grammar_builds() {
         let statements = [
-            "ret;", "L:", "@ !p bra L;", "@p ld.u8 {a, _}, [b + -4];", "mov.u32 a, %tid.x, 1.5, -1, [b], [b+0x10];",
-            ".loc 1 2 3", "// note\n", "P: .calltargets f;", ".loc 1 2 3, function_name f, inlined_at 1 1 1",
+            "ret;",
+            "L:",
+            "@ !p bra L;",
+            "@p ld.u8 {a, _}, [b + -4];",
+            "mov.u32 a, %tid.x, 1.5, -1, [b], [b+0x10];",
+            ".loc 1 2 3",
+            "// note\n",
+            "P: .calltargets f;",
+            ".loc 1 2 3, function_name f, inlined_at 1 1 1",
         ];
-        let fragments = ["+", "-", "1", "x", ",", ";", ":", ".u32", "|", "[", "}", "/* */", "\n# 1 \"a\"\n"];
+        let fragments =
+            ["+", "-", "1", "x", ",", ";", ":", ".u32", "|", "[", "}", "/* */", "\n# 1 \"a\"\n"];
         let mut rng = fastrand::Rng::with_seed(0);
         for _ in 0..2000 {
-            let mut words: Vec<&str> = (0..4).flat_map(|_| rng.choice(statements).unwrap().split(' ')).collect();
+            let mut words: Vec<&str> =
+                (0..4).flat_map(|_| rng.choice(statements).unwrap().split(' ')).collect();
             if rng.bool() {
                 words.insert(rng.usize(..words.len()), rng.choice(fragments).unwrap());
             }
             let text = format!(".entry k() {{ ret; {} }}", words.join(" "));
             let [quick, plain] = [true, false].map(|takes_shortcuts| {
-                format!("{:?}", Parser { takes_shortcuts, ..Parser::new(&text, Span::of(0..text.len())) }.finish())
+                format!(
+                    "{:?}",
+                    Parser { takes_shortcuts, ..Parser::new(&text, Span::of(0..text.len())) }
+                        .finish()
+                )
             });
             assert_eq!(quick, plain, "{text}");
         }

@@ -6,7 +6,10 @@
 
 use super::builder::{Builder, OpenList};
 use super::lexer::{Token, Tokens};
-use super::tree::{BinaryOp, Directive, ExprId, ExprKind, ExprList, Instruction, LocPosition, StatementKind, UnaryOp};
+use super::tree::{
+    BinaryOp, Directive, ExprId, ExprKind, ExprList, Instruction, LocPosition, StatementKind,
+    UnaryOp,
+};
 use crate::span::Span;
 
 struct Shortcut<'b, 'a> {
@@ -57,24 +60,35 @@ impl Shortcut<'_, '_> {
             _ => None,
         };
         let may_be_label = guard.is_none() && self.token == Token::Name;
-        let mnemonic = matches!(self.token, Token::DottedName | Token::Name).then(|| self.advance())?;
+        let mnemonic =
+            matches!(self.token, Token::DottedName | Token::Name).then(|| self.advance())?;
         if may_be_label && let Some(colon) = self.take(Token::Colon) {
             // A dot word may make it the label of a prototype or a list.
-            let is_code_label = matches!(self.token, Token::DottedName | Token::Name | Token::At | Token::Loc);
-            return is_code_label.then(|| self.builder.statement(mnemonic.to(colon), StatementKind::Label(mnemonic)));
+            let is_code_label =
+                matches!(self.token, Token::DottedName | Token::Name | Token::At | Token::Loc);
+            return is_code_label.then(|| {
+                self.builder.statement(mnemonic.to(colon), StatementKind::Label(mnemonic))
+            });
         }
-        let operands = if self.token == Token::Semicolon { ExprList::default() } else { self.operands()? };
+        let operands =
+            if self.token == Token::Semicolon { ExprList::default() } else { self.operands()? };
         let end = self.take(Token::Semicolon)?.end;
-        self.builder.instruction(Span::new(start, end), Instruction { guard: guard.into(), mnemonic, operands });
+        self.builder.instruction(
+            Span::new(start, end),
+            Instruction { guard: guard.into(), mnemonic, operands },
+        );
         Some(())
     }
 
     fn loc(&mut self) -> Option<()> {
         let keyword = self.advance();
-        let (file, line, column) = (self.take(Token::Integer)?, self.take(Token::Integer)?, self.take(Token::Integer)?);
+        let (file, line, column) =
+            (self.take(Token::Integer)?, self.take(Token::Integer)?, self.take(Token::Integer)?);
         matches!(self.token, Token::DottedName | Token::Name | Token::At | Token::Loc).then(|| {
-            let directive = Directive::Loc { position: LocPosition { file, line, column }, inlining: None };
-            self.builder.statement(keyword.to(column), StatementKind::Directive(Box::new(directive)));
+            let directive =
+                Directive::Loc { position: LocPosition { file, line, column }, inlining: None };
+            self.builder
+                .statement(keyword.to(column), StatementKind::Directive(Box::new(directive)));
         })
     }
 

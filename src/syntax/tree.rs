@@ -5,8 +5,8 @@
 
 use std::ops::{Index, Range};
 
-use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::entity_impl;
+use cranelift_entity::packed_option::PackedOption;
 
 use crate::span::Span;
 

@@ -12,7 +12,7 @@ use std::sync::OnceLock;
 
 use self::estimate::Simulator;
 use self::occupancy::{Launch, Occupancy};
-pub use self::registers::{LimitSource, RegisterLimit, Registers};
+pub use self::registers::{LimitSource, Registers};
 use self::static_memory::MemoryGraph;
 pub use self::static_memory::{StaticMemory, UnknownStack};
 use super::values::BlockShape;

@@ -16,8 +16,8 @@ use crate::syntax::tree::{
 #[derive(Default)]
 pub(super) struct DebugInfo<'a> {
     pub has_sections: bool,
-/// Damage may have taken a section.
-pub may_be_lost: bool,
+    /// Damage may have taken a section.
+    pub may_be_lost: bool,
     file_indexes: FxHashMap<u32, Span>,
     /// The latest `.loc` of each position. It is filled only once inlining asks for it.
     latest_locs: FxHashMap<LocPosition, u32>,
@@ -149,8 +149,7 @@ impl Resolver<'_, '_> {
                 line: marker.line,
             });
         }
-        if self.tree.is_truncated || self.debug_info.may_be_lost
-        {
+        if self.tree.is_truncated || self.debug_info.may_be_lost {
             return;
         }
         for name in std::mem::take(&mut self.debug_info.function_names) {

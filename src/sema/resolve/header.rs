@@ -28,7 +28,7 @@ struct Reader<'a> {
 
 /// What stands in for directives that are missing or malformed.
 pub(super) fn assumed() -> Header {
-Header {
+    Header {
         version: Version::NEWEST,
         version_span: None,
         target: Target::sm(35),

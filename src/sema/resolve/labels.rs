@@ -91,9 +91,9 @@ impl<'a> Resolver<'a, '_> {
             let name = target.name;
             match (target.count, self.lookup(name)) {
                 (Some(count), _) => {
-let count = integer_literal(self.text(self.tree[count].span));
-self.label_ranges.push((list, name, count));
-}
+                    let count = integer_literal(self.text(self.tree[count].span));
+                    self.label_ranges.push((list, name, count));
+                }
                 (_, Some(Entity::Label(label))) => targets.push(label),
                 (_, Some(_)) => self.report(
                     INVALID_DIRECTIVE.at(name, format!("{} is not a label", self.quote(name))),
@@ -119,7 +119,6 @@ self.label_ranges.push((list, name, count));
         let labels: rustc_hash::FxHashMap<&str, LabelId> =
             self.body.labels.iter().map(|(id, label)| (self.text(label.span), id)).collect();
         for (list, stem, count) in std::mem::take(&mut self.label_ranges) {
-            
             for name in (0..count).map(|number| format!("{}{number}", stem.text(self.text))) {
                 let (Some(&label), LabelKind::BranchTargets(targets)) =
                     (labels.get(&*name), &mut self.body.labels[list].kind)

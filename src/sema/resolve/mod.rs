@@ -28,13 +28,13 @@ use self::scopes::Scopes;
 use self::undefined::Undefined;
 use super::findings::Findings;
 use super::gates::Gates;
+use super::locations::Locations;
 use super::{Body, FuncId, LabelId, Module, OpId};
 use crate::diagnostic::Diagnostic;
 use crate::isa::Version;
 use crate::span::Span;
-use crate::syntax::tree::Tree;
 use crate::syntax::Parser;
-use super::locations::Locations;
+use crate::syntax::tree::Tree;
 
 /// The first ISA whose modules must follow the calling convention, since they can be linked.
 const LINKABLE: Version = Version(3, 1);
@@ -61,7 +61,11 @@ struct Resolver<'a, 't> {
 }
 
 /// The module, what it needs, and the last part of its tree with the syntax errors.
-pub(super) fn resolve(parser: &mut Parser, text: &str, findings: &mut Findings) -> (Module, Gates, Tree, Vec<Diagnostic>) {
+pub(super) fn resolve(
+    parser: &mut Parser,
+    text: &str,
+    findings: &mut Findings,
+) -> (Module, Gates, Tree, Vec<Diagnostic>) {
     let nothing = Tree::default();
     let mut resolver = Resolver::new(text, &nothing, findings);
     while let Some(part) = parser.next_part() {
@@ -93,14 +97,30 @@ impl<'a, 't> Resolver<'a, 't> {
             locations: Locations::default(),
             references: Vec::new(),
         };
-        Self { text, tree, module, gates, findings, has_header: false, scopes: Scopes::default(), spellings: FxHashMap::default(), debug_info: DebugInfo::default(), undefined: Undefined::default(), function: None, body: Body::default(), forward_uses: FxHashMap::default(), label_ranges: Vec::new() }
+        Self {
+            text,
+            tree,
+            module,
+            gates,
+            findings,
+            has_header: false,
+            scopes: Scopes::default(),
+            spellings: FxHashMap::default(),
+            debug_info: DebugInfo::default(),
+            undefined: Undefined::default(),
+            function: None,
+            body: Body::default(),
+            forward_uses: FxHashMap::default(),
+            label_ranges: Vec::new(),
+        }
     }
 
     fn read<'u>(self, part: &'u Tree) -> Resolver<'a, 'u> {
         let mut resolver = self.turn_to(part);
         let mut items = &part.items[..];
         if !std::mem::replace(&mut resolver.has_header, true) {
-            (resolver.module.header, resolver.gates, items) = header::read(part, resolver.text, resolver.findings);
+            (resolver.module.header, resolver.gates, items) =
+                header::read(part, resolver.text, resolver.findings);
         }
         items.iter().for_each(|item| resolver.item(item));
         resolver
@@ -108,8 +128,38 @@ impl<'a, 't> Resolver<'a, 't> {
 
     /// The same resolver on another part. Each part has its own lifetime, hence the new value.
     fn turn_to<'u>(self, tree: &'u Tree) -> Resolver<'a, 'u> {
-        let Self { text, tree: _, module, gates, findings, has_header, scopes, spellings, debug_info, undefined, function, body, forward_uses, label_ranges } = self;
-        Resolver { text, tree, module, gates, findings, has_header, scopes, spellings, debug_info, undefined, function, body, forward_uses, label_ranges }
+        let Self {
+            text,
+            tree: _,
+            module,
+            gates,
+            findings,
+            has_header,
+            scopes,
+            spellings,
+            debug_info,
+            undefined,
+            function,
+            body,
+            forward_uses,
+            label_ranges,
+        } = self;
+        Resolver {
+            text,
+            tree,
+            module,
+            gates,
+            findings,
+            has_header,
+            scopes,
+            spellings,
+            debug_info,
+            undefined,
+            function,
+            body,
+            forward_uses,
+            label_ranges,
+        }
     }
 
     fn text(&self, span: Span) -> &'a str {

@@ -22,10 +22,10 @@ impl<'a> Resolver<'a, '_> {
         let written = &self.tree[instruction.operands];
         let opcode = self.module.operations[op].opcode;
         let takes_lists = matches!(opcode, Opcode::Call | Opcode::Unknown);
-if opcode == Opcode::Unknown {
- // It may be a misspelt `call`, or a label without its colon. Either way it has one fault.
- self.excuse_names_in(span);
-}
+        if opcode == Opcode::Unknown {
+            // It may be a misspelt `call`, or a label without its colon. Either way it has one fault.
+            self.excuse_names_in(span);
+        }
         let operands =
             if takes_lists { self.call_operands(written) } else { self.operands(written) };
         let mnemonic_start = instruction.mnemonic.start;
@@ -82,9 +82,9 @@ if opcode == Opcode::Unknown {
     ) -> Operands {
         let start = self.body.operands.len() as u32;
         for &id in written {
-self.body.operands.push(Operand::Invalid);
-self.body.operand_spans.push(self.tree[id].span);
-}
+            self.body.operands.push(Operand::Invalid);
+            self.body.operand_spans.push(self.tree[id].span);
+        }
         for (slot, &id) in (start..).zip(written) {
             self.body.operands[slot as usize] = resolve(self, id, slot);
         }
@@ -96,8 +96,10 @@ self.body.operand_spans.push(self.tree[id].span);
     }
 
     #[inline(always)]
-pub(super) fn operand(&mut self, id: ExprId, slot: u32) -> Operand { let expr = self.tree[id]; match expr.kind {
-ExprKind::Integer => Operand::Int(integer_literal(self.text(expr.span)) as i64),
+    pub(super) fn operand(&mut self, id: ExprId, slot: u32) -> Operand {
+        let expr = self.tree[id];
+        match expr.kind {
+            ExprKind::Integer => Operand::Int(integer_literal(self.text(expr.span)) as i64),
             ExprKind::Name => self.named(expr.span).unwrap_or_else(|| {
                 self.use_before_label(self.text(expr.span), expr.span, Slot::Operand(slot));
                 Operand::Invalid
@@ -152,24 +154,24 @@ ExprKind::Integer => Operand::Int(integer_literal(self.text(expr.span)) as i64),
     }
 
     #[inline(always)]
-pub(super) fn lookup(&mut self, name: Span) -> Option<Entity> {
-let found = self.scopes.find_quickly(self.text, name);
-Some(match found.or_else(|| self.find_slowly(name))? {
+    pub(super) fn lookup(&mut self, name: Span) -> Option<Entity> {
+        let found = self.scopes.find_quickly(self.text, name);
+        Some(match found.or_else(|| self.find_slowly(name))? {
             Found::Entity(entity) => entity,
             Found::NewMember { family, number } => self.create_member(name, family, number),
         })
     }
 
     #[inline(never)]
-fn find_slowly(&mut self, name: Span) -> Option<Found> {
- let found = self.scopes.find(self.text(name));
-if let Some(Found::NewMember { .. } | Found::Entity(Entity::Register(_))) = found {
-self.scopes.note_use(self.text, name);
-}
-found
-}
+    fn find_slowly(&mut self, name: Span) -> Option<Found> {
+        let found = self.scopes.find(self.text(name));
+        if let Some(Found::NewMember { .. } | Found::Entity(Entity::Register(_))) = found {
+            self.scopes.note_use(self.text, name);
+        }
+        found
+    }
 
-fn create_member(&mut self, name: Span, family: u32, number: u32) -> Entity {
+    fn create_member(&mut self, name: Span, family: u32, number: u32) -> Entity {
         let declared = &self.scopes.families[family as usize];
         let entity = match &declared.template {
             Template::Register(register) if self.function.is_some() => {
@@ -188,7 +190,7 @@ fn create_member(&mut self, name: Span, family: u32, number: u32) -> Entity {
     }
 
     #[inline(always)]
-fn named(&mut self, name: Span) -> Option<Operand> {
+    fn named(&mut self, name: Span) -> Option<Operand> {
         Some(match self.lookup(name) {
             Some(Entity::Register(reg)) => Operand::Reg(reg),
             Some(Entity::Variable(variable)) => Operand::Symbol(Symbol::Variable(variable), 0),

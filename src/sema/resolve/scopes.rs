@@ -79,8 +79,8 @@ pub(super) struct Scopes<'a> {
     /// For each open scope: its offset in the text, and the length of `undo` when it opened.
     open: Vec<(u32, usize)>,
     undo: Vec<Undo<'a>>,
-/// The last few short families that were used, by their packed names.
-recent: RecentFamilies,
+    /// The last few short families that were used, by their packed names.
+    recent: RecentFamilies,
 }
 
 /// `%r12` is member 12 of `%r`. As in ptxas, the number wraps and may have leading zeros.
@@ -123,12 +123,12 @@ impl<'a> Scopes<'a> {
                 Undo::Single(name, Some(outer)) => drop(self.singles.insert(name, outer)),
                 Undo::Single(name, None) => drop(self.singles.remove(name)),
                 Undo::Family(name, outer) => {
-self.recent.clear();
-match outer {
-Some(outer) => self.family_names.insert(name, outer),
-None => self.family_names.remove(name),
-};
-}
+                    self.recent.clear();
+                    match outer {
+                        Some(outer) => self.family_names.insert(name, outer),
+                        None => self.family_names.remove(name),
+                    };
+                }
             }
         }
     }
@@ -153,7 +153,7 @@ None => self.family_names.remove(name),
                     return Err(family.span);
                 }
                 family.is_partly_hidden = true;
-self.recent.clear();
+                self.recent.clear();
             }
             if !is_label {
                 let lowest =
@@ -192,7 +192,7 @@ self.recent.clear();
         let index = self.add_family(span, count, template);
         self.families[index as usize].outer = outer;
         self.family_names.insert(name, index);
-self.recent.clear();
+        self.recent.clear();
         self.undo.push(Undo::Family(name, outer));
         match self.lowest_numbered.get(&(name, self.start())) {
             Some(&(number, earlier)) if number < count => Err(earlier),
@@ -237,25 +237,27 @@ self.recent.clear();
     }
 
     /// `find`, for the registers that make up most of a file. `None` says nothing: ask `find`.
-#[inline(always)]
-pub fn find_quickly(&self, text: &str, name: Span) -> Option<Found> {
-    let (Recent { family, first_slot, .. }, number) = self.recent.get(text, name)?;
-    Some(match self.slots[(first_slot + number) as usize].expand() {
-        Some(reg) => Found::Entity(Entity::Register(reg)),
-        None => Found::NewMember { family, number },
-    })
-}
-
-/// Lets `find_quickly` know the family that `name` belongs to.
-pub fn note_use(&mut self, text: &str, name: Span) {
-    if let Some(&family) = split_number(name.text(text)).and_then(|(stem, _)| self.family_names.get(stem))
-        && let Family { count, first_slot: Some(first_slot), is_partly_hidden: false, .. } = self.families[family as usize]
-    {
-        self.recent.insert(text, name, Recent { family, count, first_slot });
+    #[inline(always)]
+    pub fn find_quickly(&self, text: &str, name: Span) -> Option<Found> {
+        let (Recent { family, first_slot, .. }, number) = self.recent.get(text, name)?;
+        Some(match self.slots[(first_slot + number) as usize].expand() {
+            Some(reg) => Found::Entity(Entity::Register(reg)),
+            None => Found::NewMember { family, number },
+        })
     }
-}
 
-pub fn find(&self, name: &str) -> Option<Found> {
+    /// Lets `find_quickly` know the family that `name` belongs to.
+    pub fn note_use(&mut self, text: &str, name: Span) {
+        if let Some(&family) =
+            split_number(name.text(text)).and_then(|(stem, _)| self.family_names.get(stem))
+            && let Family { count, first_slot: Some(first_slot), is_partly_hidden: false, .. } =
+                self.families[family as usize]
+        {
+            self.recent.insert(text, name, Recent { family, count, first_slot });
+        }
+    }
+
+    pub fn find(&self, name: &str) -> Option<Found> {
         let member = split_number(name)
             .and_then(|(stem, number)| Some((self.family_of(stem, number)?, number)));
         let family = member.map(|(index, _)| &self.families[index as usize]);

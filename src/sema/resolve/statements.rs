@@ -20,9 +20,9 @@ impl Resolver<'_, '_> {
             StatementKind::Function(function) => self.function(item.span, function),
             StatementKind::Directive(directive) => self.directive(item.span, directive),
             StatementKind::Error => {
-self.debug_info.may_be_lost |= self.function.is_none();
-self.excuse_names_in(item.span);
-}
+                self.debug_info.may_be_lost |= self.function.is_none();
+                self.excuse_names_in(item.span);
+            }
             // The parser puts these into bodies.
             StatementKind::Instruction(_)
             | StatementKind::Label(_)
@@ -72,7 +72,7 @@ self.excuse_names_in(item.span);
         }
         // Vectors hold further operands. Room that stays untouched costs no memory.
         self.body.instrs.reserve_exact(instrs);
-self.body.registers.reserve_exact(instrs);
+        self.body.registers.reserve_exact(instrs);
         self.body.operands.reserve_exact(operands + operands / 4);
         self.body.operand_spans.reserve_exact(operands + operands / 4);
     }

@@ -19,7 +19,13 @@ const COMMON_SPECIAL_REGISTERS: [&str; 10] = [
     "%clock64",
 ];
 
-const CUDA_NAMES: [(&str, &str); 5] = [("threadIdx", "%tid"), ("blockDim", "%ntid"), ("blockIdx", "%ctaid"), ("gridDim", "%nctaid"), ("warpSize", "WARP_SZ")];
+const CUDA_NAMES: [(&str, &str); 5] = [
+    ("threadIdx", "%tid"),
+    ("blockDim", "%ntid"),
+    ("blockIdx", "%ctaid"),
+    ("gridDim", "%nctaid"),
+    ("warpSize", "WARP_SZ"),
+];
 
 #[derive(Default)]
 pub(super) struct Undefined<'a> {
@@ -103,9 +109,9 @@ impl<'a> Resolver<'a, '_> {
             return error.related(family.span, declared);
         }
         if let Some((_, special)) = CUDA_NAMES.iter().find(|(cuda, _)| *cuda == name) {
- return error.suggest(span, Some(*special));
-}
-if self.undefined.errors.len() >= MOST_SUGGESTIONS {
+            return error.suggest(span, Some(*special));
+        }
+        if self.undefined.errors.len() >= MOST_SUGGESTIONS {
             return error;
         }
         let (singles, families) = self.scopes.names();

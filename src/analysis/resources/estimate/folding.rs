@@ -209,10 +209,10 @@ impl<'a> Folding<'a> {
             (Kind::LoadParameter, _) if self.is_kernel && !self.is_call_result(operands) => {
                 Fold::IfConstant
             }
-            (Kind::Copy, [_, Operand::Special { register, .. }]) => match register {
-                SpecialRegister::Ntid | SpecialRegister::Nctaid => Fold::IfConstant,
-                _ => Fold::No,
-            },
+            (Kind::Copy, [_, Operand::Special { register, .. }]) => {
+                let is_extent = matches!(register, SpecialRegister::Ntid | SpecialRegister::Nctaid);
+                if is_extent { Fold::IfConstant } else { Fold::No }
+            }
             (Kind::Copy, [Operand::Reg(_), ..]) => Fold::IfOneRegister,
             (Kind::Copy, _) => Fold::IfConstant,
             (Kind::Offset, [Operand::Reg(sum), _, Operand::Int(_)])
