@@ -1,4 +1,5 @@
-//! Replays the verdicts of ptxas that `tools/forms` recorded.
+//! Replays the verdicts of ptxas that `tools/forms` recorded, and those on a hand-written statement
+//! for each matrix and asynchronous form and on its near misses.
 
 #[path = "../../../tools/forms/frame.rs"]
 mod frame;
@@ -8,7 +9,11 @@ use self::frame::Header;
 /// A case that is marked as differing must still differ, so that the list stays true.
 #[test]
 fn recorded_verdicts_hold() {
-    let rows = include_str!("../../../fixtures/forms/generated.tsv").lines().skip(1);
+    let tables = [
+        include_str!("../../../fixtures/forms/generated.tsv"),
+        include_str!("../../../fixtures/forms/modern.tsv"),
+    ];
+    let rows = tables.iter().flat_map(|table| table.lines().skip(1));
     let mut surprises = Vec::new();
     for row in rows {
         let [version, target, ptxas, ptxlint, statement] = row.split('\t').collect::<Vec<_>>()[..]
