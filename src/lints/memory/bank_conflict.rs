@@ -46,6 +46,8 @@ pub(super) static RULE: Rule = Rule {
 
 /// Elements of padding that are tried for a row.
 const MOST_PADDING: i64 = 8;
+/// An array that is walked with this many strides holds a scan or a tree, and has no rows to pad.
+const LEAST_TREE_LEVELS: usize = 3;
 
 struct Conflict<'a> {
     access: &'a Access,
@@ -66,26 +68,31 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
         let ways = function.footprint(access, active)?.bank_conflict_ways(function.parent.arch);
         (ways > 1).then_some(Conflict { access, active, ways, members: family.len() })
     });
-    let threshold = function.parent.settings.thresholds.bank_conflict_ways;
-    // One variable's layout is one cause, however many ways there are to index it.
-    for cause in group_by(conflicts, |conflict| function.variable_of(conflict.access)) {
-        let pitch = |conflict: &Conflict| function.pitches(conflict.access).first().copied();
-        let has_rows = cause.iter().all(|conflict| pitch(conflict) == pitch(&cause[0]));
-        let members: usize = cause.iter().map(|conflict| conflict.members).sum();
-        let harm = |conflict: &&Conflict| {
-            (
-                conflict.ways >= threshold,
-                u64::from(conflict.ways) * Access::weight(conflict.access.loop_depth),
-            )
-        };
-        if let Some(conflict) = cause.iter().rev().max_by_key(harm) {
-            let severity =
-                if conflict.ways >= threshold { Severity::Warning } else { Severity::Note };
-            let finding = RULE.at(function.span(conflict.access.instr), conflict.message(function));
-            let finding = finding.severity(severity).help(conflict.advice(function, has_rows));
-            found.push(with_cause(function, conflict.access, finding).repeats(members as u32 - 1));
+    // One length of row in one variable is one cause, however many ways there are to index it.
+    for of_variable in group_by(conflicts, |conflict| function.variable_of(conflict.access)) {
+        let by_row =
+            group_by(&of_variable, |conflict| function.pitches(conflict.access).first().copied());
+        if by_row.len() < LEAST_TREE_LEVELS {
+            found.extend(by_row.iter().filter_map(|cause| finding(function, cause, true)));
+        } else {
+            found.extend(finding(function, &by_row.concat(), false));
         }
     }
+}
+
+fn finding(function: &FunctionAnalysis, cause: &[&Conflict], has_rows: bool) -> Option<Diagnostic> {
+    let threshold = function.parent.settings.thresholds.bank_conflict_ways;
+    let members: usize = cause.iter().map(|conflict| conflict.members).sum();
+    let worst = cause.iter().rev().max_by_key(|conflict| {
+        (
+            conflict.ways >= threshold,
+            u64::from(conflict.ways) * Access::weight(conflict.access.loop_depth),
+        )
+    })?;
+    let severity = if worst.ways >= threshold { Severity::Warning } else { Severity::Note };
+    let finding = RULE.at(function.span(worst.access.instr), worst.message(function));
+    let finding = finding.severity(severity).help(worst.advice(function, has_rows));
+    Some(with_cause(function, worst.access, finding).repeats(members as u32 - 1))
 }
 
 impl Conflict<'_> {
@@ -116,7 +123,6 @@ impl Conflict<'_> {
         )
     }
 
-    /// A scan or a tree walks one array with many strides, so it has no rows to pad.
     fn advice(&self, function: &FunctionAnalysis, has_rows: bool) -> String {
         let swaps = [Axis::Y, Axis::Z].into_iter().filter(|&axis| {
             let after = function.footprint_after(self.access, Change::Swap(axis), self.active);
