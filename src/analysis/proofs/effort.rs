@@ -12,9 +12,6 @@ const LIBRARY: usize = 30_000;
 /// The work that one run may take, which also bounds its memory.
 pub const RUN_BUDGET: u64 = 200_000;
 
-/// The work on one function after which no further shape is tried.
-pub const FUNCTION_BUDGET: u64 = 600_000;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
     Deep,
@@ -44,6 +41,14 @@ impl Effort {
         match self {
             Self::Deep => 10_000 + 10 * instrs as u64,
             Self::Short => 3 * instrs as u64,
+        }
+    }
+
+    /// The work on one function after which no further shape is tried.
+    pub fn function_budget(self) -> u64 {
+        match self {
+            Self::Deep => 700_000,
+            Self::Short => 60_000,
         }
     }
 

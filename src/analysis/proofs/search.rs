@@ -1,7 +1,7 @@
 //! Runs a function on one sample after another, for one block shape.
 
 use super::checks::{self, CleanGroups, Context};
-use super::effort::{Effort, FUNCTION_BUDGET};
+use super::effort::Effort;
 use super::fault::{self, Fault, Given};
 use super::inputs::{Input, Sample};
 use super::run::{Purpose, Runner, ShapeReads};
@@ -51,7 +51,7 @@ impl<'a> Search<'a> {
     }
 
     pub fn is_spent(&self) -> bool {
-        self.runner.work > FUNCTION_BUDGET
+        self.runner.work > self.runner.effort.function_budget()
     }
 
     pub fn try_on(&mut self, block: Block, sample: &Sample) -> Trace {

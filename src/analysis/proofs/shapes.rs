@@ -25,13 +25,14 @@ pub fn find_faults(function: &FunctionAnalysis) -> Vec<Fault> {
     let mut search = Search::new(function, !shape.is_assumed());
     let may_use_corner = shape.is_assumed() && function.parent.effort() == Effort::Short;
     let first = if may_use_corner && threads_keep_apart(function) { block.corner() } else { block };
-    let mut faults = search.faults(first);
+    let look = |search: &mut Search, first| {
+        let faults = search.faults(first);
+        if shape.is_assumed() { in_plausible_shapes(search, block, faults) } else { faults }
+    };
+    let mut faults = look(&mut search, first);
     if faults.iter().any(is_loud) && search.deepen() {
         search.is_incomplete = false;
-        faults = search.faults(block);
-    }
-    if shape.is_assumed() {
-        faults = in_plausible_shapes(&mut search, block, faults);
+        faults = look(&mut search, block);
     }
     if search.is_incomplete {
         function.mark_incomplete("correctness");
