@@ -5,7 +5,8 @@
 //! cargo run --release --example edit_latency -- target/release/ptxlint [FILE.ptx]
 //! ```
 //!
-//! With no file, it edits 1 MB of copies of a small kernel.
+//! With no file, it edits 1 MB of copies of a small kernel. The server answers an edit to a large
+//! file twice: with the assembler's findings, and then with those of every rule.
 
 use std::error::Error;
 use std::io::BufReader;
@@ -16,7 +17,8 @@ use lsp_server::{Message, Notification, Request};
 use serde_json::{Value, json};
 
 const URI: &str = "untitled:benchmark.ptx";
-const EDITS: usize = 50;
+const EDITS: usize = 30;
+const SMALLEST_BYTES: usize = 256 << 10;
 const GENERATED_BYTES: usize = 1_000_000;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -25,6 +27,9 @@ fn main() -> Result<()> {
     let mut args = std::env::args().skip(1);
     let binary = args.next().ok_or("usage: edit_latency PTXLINT [FILE.ptx]")?;
     let text = args.next().map_or_else(|| Ok(generated()), std::fs::read_to_string)?;
+    if text.len() < SMALLEST_BYTES {
+        return Err("give a file of at least 256 KiB".into());
+    }
     let mut server =
         Command::new(binary).arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (input, output) = server.stdin.take().zip(server.stdout.take()).ok_or("no pipes")?;
@@ -33,24 +38,26 @@ fn main() -> Result<()> {
     let initialize = Request::new(0.into(), "initialize".into(), json!({ "capabilities": {} }));
     Message::from(initialize).write(&mut client.input)?;
     let item = json!({ "uri": URI, "languageId": "ptx", "version": 0, "text": text });
-    let (_, findings) = client.time("textDocument/didOpen", json!({ "textDocument": item }))?;
+    client.time("textDocument/didOpen", json!({ "textDocument": item }))?;
 
     // A blank at the start of a line keeps the module valid, so every analysis runs each time.
     let middle = json!({ "line": text.lines().count() / 2, "character": 0 });
     let changes = json!([{ "range": { "start": middle, "end": middle }, "text": " " }]);
-    let mut times = Vec::new();
+    let mut times: Vec<[Duration; 2]> = Vec::new();
     for version in 1..=EDITS {
         let document = json!({ "uri": URI, "version": version });
         let params = json!({ "textDocument": document, "contentChanges": changes });
-        times.push(client.time("textDocument/didChange", params)?.0);
+        times.push(client.time("textDocument/didChange", params)?);
     }
     drop(client);
     server.wait()?;
 
-    times.sort();
-    let [best, median, worst] = [0, EDITS / 2, EDITS - 1].map(|rank| times[rank]);
-    println!("{} bytes, {findings} findings, {EDITS} edits", text.len());
-    println!("best {best:.0?}, median {median:.0?}, worst {worst:.0?}");
+    println!("{} bytes, {EDITS} edits", text.len());
+    for (stage, name) in ["assembler", "all rules"].into_iter().enumerate() {
+        times.sort_by_key(|stages| stages[stage]);
+        let [best, median, worst] = [0, EDITS / 2, EDITS - 1].map(|rank| times[rank][stage]);
+        println!("{name}: best {best:.0?}, median {median:.0?}, worst {worst:.0?}");
+    }
     Ok(())
 }
 
@@ -68,16 +75,21 @@ struct Client {
 }
 
 impl Client {
-    /// How long it takes from a notification to the next findings, and how many they are.
-    fn time(&mut self, method: &str, params: Value) -> Result<(Duration, usize)> {
+    /// How long it takes from a notification to each of the two answers.
+    fn time(&mut self, method: &str, params: Value) -> Result<[Duration; 2]> {
         let start = Instant::now();
         Message::from(Notification::new(method.into(), params)).write(&mut self.input)?;
+        self.await_findings()?;
+        let first = start.elapsed();
+        self.await_findings()?;
+        Ok([first, start.elapsed()])
+    }
+
+    fn await_findings(&mut self) -> Result<()> {
         loop {
             let message = Message::read(&mut self.output)?.ok_or("the server ended")?;
-            if let Message::Notification(Notification { params, .. }) = message
-                && let Some(findings) = params["diagnostics"].as_array()
-            {
-                return Ok((start.elapsed(), findings.len()));
+            if matches!(message, Message::Notification(it) if it.params["diagnostics"].is_array()) {
+                return Ok(());
             }
         }
     }

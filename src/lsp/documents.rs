@@ -45,7 +45,7 @@ impl Documents {
         let mut text = old.text.clone();
         apply_changes(&mut text, params.content_changes);
         let version = params.text_document.version;
-        self.replace(Snapshot::new(old.uri.clone(), version, text, old.settings.clone()));
+        self.replace(old.edited(version, text));
     }
 
     pub fn close(&mut self, params: DidCloseTextDocumentParams) -> Uri {

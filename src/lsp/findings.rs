@@ -14,8 +14,8 @@ use crate::wording::{clip, count};
 /// Editors grow slow with more, and all of them are sent again after every edit.
 const MOST_PUBLISHED: usize = 1000;
 
-pub fn diagnostics(snapshot: &Snapshot) -> Vec<lsp_types::Diagnostic> {
-    let mut found = Vec::from_iter(snapshot.findings().iter().map(|it| &it.diagnostic));
+pub fn diagnostics(snapshot: &Snapshot, findings: &[Diagnostic]) -> Vec<lsp_types::Diagnostic> {
+    let mut found = Vec::from_iter(findings);
     let left_out = found.len().saturating_sub(MOST_PUBLISHED);
     if left_out > 0 {
         found.sort_by_key(|diagnostic| Reverse(diagnostic.severity));
@@ -70,8 +70,9 @@ pub fn quick_fixes(snapshot: &Snapshot, params: &CodeActionParams) -> Vec<CodeAc
     if params.context.only.as_ref().is_some_and(|only| !only.contains(&CodeActionKind::QUICKFIX)) {
         return Vec::new();
     }
-    let diagnostics = snapshot.findings().iter().map(|finding| &finding.diagnostic);
-    let asked_about = diagnostics.filter(|diagnostic| {
+    // Clients ask whenever the cursor moves, so this must not wait for a large file's lints.
+    let diagnostics = snapshot.findings_so_far();
+    let asked_about = diagnostics.iter().filter(|diagnostic| {
         let range = snapshot.range(diagnostic.span);
         range.start.line <= params.range.end.line && params.range.start.line <= range.end.line
     });

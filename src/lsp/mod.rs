@@ -1,9 +1,10 @@
 //! The language server.
 //!
-//! One thread reads frames, one checks documents, and the calling thread answers requests and does
+//! One thread reads frames, two check documents, and the calling thread answers requests and does
 //! all the writing. Each edit makes a new [`Snapshot`] and marks the last one stale: the checker
 //! skips a stale snapshot, and findings for one are never published.
 
+mod checker;
 mod completion;
 mod documents;
 mod findings;
@@ -20,8 +21,8 @@ mod transport;
 use std::collections::VecDeque;
 use std::io::{self, BufReader, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
 use std::thread;
 
 use lsp_types::PublishDiagnosticsParams;
@@ -34,7 +35,6 @@ use self::transport::Incoming;
 
 /// How many waiting messages are searched for one that makes a request pointless.
 const LOOKAHEAD: usize = 256;
-const CHECKER_STACK_BYTES: usize = 8 << 20;
 
 enum Event {
     Client(Incoming),
@@ -49,12 +49,8 @@ pub fn serve(
     load_settings: LoadSettings,
 ) -> io::Result<Ending> {
     let (events, inbox) = mpsc::channel();
-    let (checker, snapshots) = mpsc::channel();
-    let results = events.clone();
+    let checker = checker::start(&events)?;
     thread::Builder::new().spawn(move || read_frames(input, &events))?;
-    thread::Builder::new()
-        .stack_size(CHECKER_STACK_BYTES)
-        .spawn(move || check_snapshots(&snapshots, &results))?;
 
     let mut server = Server::new(output, documents::Documents::new(load_settings, checker));
     let mut waiting = VecDeque::new();
@@ -72,25 +68,6 @@ fn read_frames(input: impl Read, events: &Sender<Event>) {
     let frames = std::iter::from_fn(|| transport::read(&mut input)).map(Event::Client);
     // Sending fails only once the server has ended.
     let _ = frames.chain([Event::InputEnded]).try_for_each(|event| events.send(event).ok());
-}
-
-fn check_snapshots(snapshots: &Receiver<Weak<Snapshot>>, events: &Sender<Event>) {
-    for snapshot in snapshots.iter().filter_map(|snapshot| snapshot.upgrade()) {
-        let check = || {
-            // An edit that arrives during the front end still spares the lints.
-            snapshot.document();
-            (!snapshot.is_stale()).then(|| findings::diagnostics(&snapshot))
-        };
-        let Some(diagnostics) = contained(check).unwrap_or_else(|| Some(findings::failure()))
-        else {
-            continue;
-        };
-        let (uri, version) = (snapshot.uri.clone(), Some(snapshot.version));
-        let params = PublishDiagnosticsParams { uri, diagnostics, version };
-        if events.send(Event::Checked(snapshot, params)).is_err() {
-            return;
-        }
-    }
 }
 
 /// `None` after a panic, which must not end the server.

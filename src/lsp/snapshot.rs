@@ -1,5 +1,6 @@
 //! One version of an open document. What is worked out from it is kept, and shared between threads.
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -7,12 +8,15 @@ use lsp_types::{Location, Position, Range, Uri};
 
 use super::positions::Positions;
 use crate::analysis::ModuleAnalysis;
-use crate::engine::{self, Document, Finding, Unit};
+use crate::diagnostic::{Category, Diagnostic};
+use crate::engine::{self, Document, Unit};
 use crate::isa::Target;
-use crate::settings::Settings;
+use crate::settings::{Selector, Settings};
 use crate::span::Span;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
+/// From this size on, the lints take long enough that errors should not wait for them.
+const LARGE_BYTES: usize = 256 << 10;
 
 pub struct Snapshot {
     pub uri: Uri,
@@ -23,7 +27,9 @@ pub struct Snapshot {
     is_stale: AtomicBool,
     positions: OnceLock<Positions>,
     document: OnceLock<Document>,
-    findings: OnceLock<Vec<Finding>>,
+    findings: OnceLock<Vec<Diagnostic>>,
+    /// The lints' findings for an earlier version, moved to where their text is now.
+    carried: Vec<Diagnostic>,
 }
 
 impl Snapshot {
@@ -37,7 +43,23 @@ impl Snapshot {
             positions: OnceLock::new(),
             document: OnceLock::new(),
             findings: OnceLock::new(),
+            carried: Vec::new(),
         }
+    }
+
+    /// The next version.
+    pub fn edited(&self, version: i32, text: String) -> Self {
+        let mut next = Self::new(self.uri.clone(), version, text, self.settings.clone());
+        if next.is_large() {
+            let known = self.findings.get().unwrap_or(&self.carried);
+            let lints = known.iter().filter(|it| it.rule.category != Category::Assembler);
+            next.carried = carry(lints, self.text.as_bytes(), next.text.as_bytes());
+        }
+        next
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.text.len() >= LARGE_BYTES
     }
 
     pub fn mark_stale(&self) {
@@ -56,8 +78,24 @@ impl Snapshot {
         self.document().source.text()
     }
 
-    pub fn findings(&self) -> &[Finding] {
-        self.findings.get_or_init(|| engine::check(self.document(), &self.settings))
+    pub fn findings(&self) -> &[Diagnostic] {
+        self.findings.get_or_init(|| self.check(&self.settings))
+    }
+
+    /// The assembler's findings, with the carried ones so that those do not flicker.
+    pub fn early_findings(&self) -> Vec<Diagnostic> {
+        let mut settings = Settings::clone(&self.settings);
+        settings.rules.disable_others(&[Selector::Category(Category::Assembler)]);
+        [&self.check(&settings)[..], &self.carried].concat()
+    }
+
+    pub fn findings_so_far(&self) -> Cow<'_, [Diagnostic]> {
+        let is_pending = self.is_large() && self.findings.get().is_none();
+        if is_pending { self.early_findings().into() } else { self.findings().into() }
+    }
+
+    fn check(&self, settings: &Settings) -> Vec<Diagnostic> {
+        engine::check(self.document(), settings).into_iter().map(|it| it.diagnostic).collect()
     }
 
     /// The module at `offset`, or the last one before it.
@@ -103,4 +141,28 @@ impl Snapshot {
             self.text.starts_with(BYTE_ORDER_MARK) && !self.decoded().starts_with(BYTE_ORDER_MARK);
         if is_dropped { BYTE_ORDER_MARK.len_utf8() as u32 } else { 0 }
     }
+}
+
+/// Moves findings from `old` to `new`. Those on text that changed are dropped, and so are all fixes.
+fn carry<'a>(
+    findings: impl Iterator<Item = &'a Diagnostic>,
+    old: &[u8],
+    new: &[u8],
+) -> Vec<Diagnostic> {
+    let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let tails = old[head..].iter().rev().zip(new[head..].iter().rev());
+    let tail_start = old.len() - tails.take_while(|(a, b)| a == b).count();
+    let moved = |span: Span| {
+        let shift = |offset: u32| offset as usize + new.len() - old.len();
+        if span.end as usize <= head {
+            return Some(span);
+        }
+        (span.start as usize >= tail_start).then(|| Span::of(shift(span.start)..shift(span.end)))
+    };
+    let carried = findings.filter_map(|finding| {
+        let mut finding = Diagnostic { span: moved(finding.span)?, fix: None, ..finding.clone() };
+        finding.related.retain_mut(|it| moved(it.span).map(|span| it.span = span).is_some());
+        Some(finding)
+    });
+    carried.collect()
 }

@@ -137,6 +137,23 @@ fn drops_stale_work() {
 }
 
 #[test]
+fn a_large_file_gets_its_errors_first_and_keeps_its_warnings_meanwhile() {
+    let text = format!("{TRANSPOSE}{}", "// padding\n".repeat(30_000));
+    let mut client = Client::with(&text);
+    assert!(client.diagnostics(1).is_empty());
+    let line = client.diagnostics(1)[0]["range"]["start"]["line"].as_u64().unwrap();
+
+    let place = at(&text, "^.visible");
+    let range = json!({ "start": place, "end": place });
+    client.change(2, json!([{ "range": range, "text": ".func f() { bra nowhere; }\n" }]));
+    for _stage in ["front end", "lints"] {
+        let found = client.diagnostics(2);
+        assert_eq!(Vec::from_iter(found.iter().map(|it| &it["severity"])), [1, 2]);
+        assert_eq!(found[1]["range"]["start"]["line"], line + 1);
+    }
+}
+
+#[test]
 fn clears_the_findings_of_a_closed_document() {
     let mut client = Client::with(TRANSPOSE);
     assert!(has_rule(&client.next(PUBLISH)["diagnostics"], "bank-conflict"));
