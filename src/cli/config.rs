@@ -28,7 +28,7 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let text = String::from_utf8(files::read(path)?)
+        let text = String::from_utf8(files::read_whole(path)?)
             .map_err(|_| Error::new(format!("cannot read {}: it is not UTF-8", path.display())))?;
         match Config::parse(&text) {
             Ok(config) => Ok(Self { path: Some(absolute(path)), config }),

@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use walkdir::WalkDir;
 
 use super::Error;
+use crate::syntax::MOST_FILE_BYTES;
 
 /// How much of a `.s` file is searched for the PTX header. Licence comments can be long.
 const SNIFFED_BYTES: u64 = 64 << 10;
@@ -162,14 +163,26 @@ pub fn head(path: &Path) -> io::Result<Vec<u8>> {
     File::open(path)?.take(SNIFFED_BYTES).read_to_end(&mut head).map(|_| head)
 }
 
-/// The contents of a file, or of standard input for `-`.
+/// The contents of a file, or of standard input for `-`. Reading stops just past the largest size
+/// that the decoder takes, so that it refuses an endless or huge input.
 pub fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::new();
     let result = match is_stdin(path) {
-        true => io::stdin().read_to_end(&mut bytes),
-        false => File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+        true => read_bounded(io::stdin(), 0),
+        false => File::open(path).and_then(|file| read_bounded(&file, file.metadata()?.len())),
     };
-    result.map(|_| bytes).map_err(|cause| Error::io("read", path, &cause))
+    result.map_err(|cause| Error::io("read", path, &cause))
+}
+
+fn read_bounded(reader: impl Read, expected_bytes: u64) -> io::Result<Vec<u8>> {
+    let most = MOST_FILE_BYTES as u64 + 1;
+    let mut bytes = Vec::with_capacity(expected_bytes.min(most) as usize);
+    reader.take(most).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// For files other than PTX, which no decoder would refuse if they were cut short.
+pub fn read_whole(path: &Path) -> Result<Vec<u8>, Error> {
+    let too_large = || Error::io("read", path, &io::ErrorKind::FileTooLarge.into());
+    Some(read(path)?).filter(|bytes| bytes.len() <= MOST_FILE_BYTES).ok_or_else(too_large)
 }
 
 /// Replaces a file whole or not at all. It keeps the file's permissions, and writes through a link.

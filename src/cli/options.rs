@@ -89,7 +89,7 @@ impl Analysis {
     pub fn measurements(&self) -> Result<FxHashMap<String, Vec<Measurement>>, Error> {
         let mut measurements: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for path in &self.ptxas_log {
-            let log = files::read(path)?;
+            let log = files::read_whole(path)?;
             let measured = ptxas_log::parse(&encoding_rs::UTF_8.decode(&log).0)
                 .map_err(|cause| Error::new(format!("cannot use {}: {cause}", path.display())))?;
             for (name, measurement) in measured {

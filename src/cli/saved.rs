@@ -14,14 +14,15 @@ pub fn is_report(path: &Path) -> bool {
 }
 
 pub fn report(path: &Path) -> Result<Report, Error> {
-    stored::parse(&files::read(path)?, |versions| versions.schema_version, SCHEMA_VERSION).map_err(
-        |cause| explain(cause, path, "report", "`ptxlint report --format json` writes one"),
-    )
+    stored::parse(&files::read_whole(path)?, |versions| versions.schema_version, SCHEMA_VERSION)
+        .map_err(|cause| {
+            explain(cause, path, "report", "`ptxlint report --format json` writes one")
+        })
 }
 
 pub fn baseline(path: &Path) -> Result<Baseline, Error> {
     const REMEDY: &str = "`--write-baseline FILE` records one";
-    let bytes = files::read(path).map_err(|error| error.help(REMEDY))?;
+    let bytes = files::read_whole(path).map_err(|error| error.help(REMEDY))?;
     Baseline::parse(&bytes).map_err(|cause| explain(cause, path, "baseline", REMEDY))
 }
 

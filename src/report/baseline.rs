@@ -33,6 +33,8 @@ struct Entry {
     message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     source: Option<String>,
+    #[serde(default)]
+    repeats: u32,
 }
 
 /// A run that did not check everything must not pass, however often it happens.
@@ -91,11 +93,18 @@ impl Entry {
             rule: finding.rule,
             severity: finding.severity,
             message: finding.message,
+            repeats: finding.repeats,
         }
     }
 
     fn likeness(&self) -> Likeness {
-        Likeness::new(&self.kind, self.severity, &self.message, self.source.as_deref())
+        Likeness::new(
+            &self.kind,
+            self.severity,
+            &self.message,
+            self.source.as_deref(),
+            self.repeats,
+        )
     }
 }
 
@@ -119,8 +128,8 @@ impl Known {
         let barred: Vec<_> = entries.extract_if(own.., |it| own_kinds.contains(&it.kind)).collect();
 
         let pairing = Pairing::of_findings(&entries, &found);
-        let mut partners = pairing.old_of.iter();
-        findings.retain(|_| partners.next().is_some_and(Option::is_none));
+        let mut are_news = pairing.are_news(&entries, &found);
+        findings.retain(|_| are_news.next() == Some(true));
         let (unused, borrowed): (Vec<_>, Vec<_>) = pairing.unpaired_old().partition(|&at| at < own);
         self.by_path.insert(path.to_owned(), unused.into_iter().map(|at| entries[at]).collect());
         for likeness in borrowed.into_iter().map(|at| entries[at]).chain(barred) {

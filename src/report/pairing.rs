@@ -64,11 +64,13 @@ impl Pairing {
     pub fn of_findings(old: &[Likeness], new: &[Likeness]) -> Self {
         let mut pairing = Self::new(old.len(), new.len());
         // Of several findings of one kind, wording and source tell which is the new one.
-        let keys: [fn(&Likeness) -> [u64; 3]; 4] = [
-            |it| [it.kind, it.wording, it.source],
-            |it| [it.kind, it.wording, 0],
-            |it| [it.kind, 0, it.source],
-            |it| [it.kind, 0, 0],
+        let keys: [fn(&Likeness) -> [u64; 4]; 6] = [
+            |it| [it.kind, it.wording, it.source, it.repeats.into()],
+            |it| [it.kind, it.wording, 0, it.repeats.into()],
+            |it| [it.kind, it.wording, it.source, 0],
+            |it| [it.kind, it.wording, 0, 0],
+            |it| [it.kind, 0, it.source, 0],
+            |it| [it.kind, 0, 0, 0],
         ];
         for key in keys {
             let exact = |it: &Likeness| Some((key(it), it.severity));
@@ -82,30 +84,46 @@ impl Pairing {
         }
         pairing
     }
+
+    /// For each new finding, whether it has no partner or stands for more places than its partner.
+    pub fn are_news(&self, old: &[Likeness], new: &[Likeness]) -> impl Iterator<Item = bool> {
+        let is_news = |(it, partner): (&Likeness, &Option<usize>)| {
+            partner.is_none_or(|partner| it.repeats > old[partner].repeats)
+        };
+        new.iter().zip(&self.old_of).map(is_news)
+    }
 }
 
-/// What two findings are compared by, as hashes.
+/// What two findings are compared by. Texts are hashed.
 #[derive(Clone, Copy, Debug)]
 pub struct Likeness {
     pub kind: u64,
     pub wording: u64,
     source: u64,
     pub severity: Severity,
+    repeats: u32,
 }
 
 impl Likeness {
-    pub fn new(kind: &str, severity: Severity, message: &str, source: Option<&str>) -> Self {
+    pub fn new(
+        kind: &str,
+        severity: Severity,
+        message: &str,
+        source: Option<&str>,
+        repeats: u32,
+    ) -> Self {
         Self {
             kind: fingerprint::hash([kind]),
             wording: fingerprint::hash([&*steady_wording(message)]),
             source: fingerprint::hash(source),
             severity,
+            repeats,
         }
     }
 
     pub fn of(finding: &Finding) -> Self {
         let (kind, source) = (fingerprint::kind(&finding.fingerprint), source_line(finding));
-        Self::new(kind, finding.severity, &finding.message, source.as_deref())
+        Self::new(kind, finding.severity, &finding.message, source.as_deref(), finding.repeats)
     }
 }
 

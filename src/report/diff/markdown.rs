@@ -52,7 +52,7 @@ fn section(entry: &Entry) -> String {
         let (word, rule) = (if is_new { "New" } else { "Gone:" }, code(&finding.rule));
         let source = source_line(finding).map(|at| format!(" ({})", code(&at))).unwrap_or_default();
         let (severity, line) = (finding.severity, finding.region.line);
-        let message = prose(&finding.message);
+        let message = prose(&finding.headline());
         text += &format!("- {word} {severity} {rule} at line {line}{source}: {message}\n");
     }
     if total > MOST_FINDINGS_PER_FUNCTION {

@@ -168,10 +168,10 @@ fn compare_findings(
     // A function's signature is part of its findings' kinds, and may have changed.
     let key = |it: &Likeness| Some((it.wording, it.severity));
     pairing.pass(|index| key(&before[index]), |index| key(&after[index]));
-    let unpaired = new.iter().zip(&pairing.old_of).filter(|(_, old)| old.is_none());
+    let news = new.iter().zip(pairing.are_news(&before, &after)).filter(|(_, is_news)| *is_news);
     (
         pairing.unpaired_old().map(|index| old[index].clone()).collect(),
-        unpaired.map(|(&finding, _)| finding.clone()).collect(),
+        news.map(|(&finding, _)| finding.clone()).collect(),
     )
 }
 

@@ -33,7 +33,8 @@ fn write_entry(out: &mut dyn Write, entry: &Entry) -> Result<()> {
         let (style, word) =
             if is_new { (severity_style(finding.severity), "new") } else { (GREEN, "gone") };
         let heading = format!("{word} {}", finding.severity);
-        let text = format!("line {}: {} [{}]", finding.region.line, finding.message, finding.rule);
+        let text =
+            format!("line {}: {} [{}]", finding.region.line, finding.headline(), finding.rule);
         writeln!(out, "    {style}{heading:<14}{style:#} {}", printable(&text))?;
     }
     writeln!(out)

@@ -27,12 +27,31 @@ fn an_entry_excuses_one_finding_in_one_file() {
     assert_eq!(run.stdout.lines().count(), 1);
 }
 
+/// `transpose` gets a second shared load before its own, with a conflict in `array`.
+fn with_second_load(array: &str) -> String {
+    let load = format!(
+        ".shared .f32 other[1024];\nmov.u32 %r0, {array};\n\
+         mad.lo.s32 %r8, %r1, 128, %r0;\nld.shared.f32 %f0, [%r8];"
+    );
+    let ptx = edited(KERNELS, ".loc 1 9 3", &format!(".loc 1 30 3\n{load}\n.loc 1 9 3"));
+    edited(&ptx, "[%rd7], %f2;", "[%rd7], %f0;")
+}
+
+#[test]
+fn a_further_place_with_a_known_cause_is_new_and_one_fewer_is_not() {
+    let project = adopted(&[("k.ptx", KERNELS)]);
+    project.write("more.ptx", with_second_load("tile"));
+    project.run(&format!("more.ptx {GATE}")).exits(1).prints("[bank-conflict]");
+    project.run("diff k.ptx more.ptx --fail-on-regression=findings").exits(1);
+    project.run("more.ptx --write-baseline base.json").exits(0);
+    project.run(&format!("more.ptx {GATE}")).exits(0);
+    project.run(&format!("k.ptx {GATE}")).exits(0);
+}
+
 #[test]
 fn of_two_findings_of_one_kind_the_new_one_is_reported() {
     let project = adopted(&[("k.ptx", KERNELS)]);
-    let second =
-        ".loc 1 30 3\nmad.lo.s32 %r8, %r1, 32, %r4;\nld.shared.f32 %f0, [%r8];\n.loc 1 9 3";
-    let ptx = edited(&edited(KERNELS, ".loc 1 9 3", second), "[%rd7], %f2;", "[%rd7], %f0;");
+    let ptx = with_second_load("other");
     project.write("k.ptx", &ptx);
     let line = line_of(&ptx, "[%r8]");
     let run = project.run(&format!("k.ptx {GATE}")).exits(1).prints(&format!("k.ptx:{line}:"));
