@@ -89,7 +89,7 @@ fn find(path: &str, document: &Document, settings: &Settings, only: Option<&Name
         (name.to_string(), is_wanted.then(|| Graph::new(function).with_code(function)))
     });
     let functions = outcome.modules.into_iter().flat_map(|module| module.functions);
-    let (names, graphs): (_, Vec<_>) = functions.map(|function| function.value).unzip();
+    let (names, graphs): (_, Vec<_>) = functions.unzip();
     let findings = outcome.findings.iter().map(|finding| &finding.diagnostic);
     let errors: Vec<_> = findings.filter(|found| found.severity == Severity::Error).collect();
     let first = errors.first().map(|first| {

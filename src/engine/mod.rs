@@ -9,4 +9,4 @@ mod suppress;
 
 pub use document::{Document, Unit};
 pub use rules::{all_rules, find_rule};
-pub use run::{Finding, FunctionOutcome, ModuleOutcome, Outcome, analyse, check};
+pub use run::{Finding, ModuleOutcome, analyse, check};

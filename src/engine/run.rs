@@ -67,14 +67,8 @@ pub struct Finding {
 pub struct ModuleOutcome<T> {
     pub unit: usize,
     pub arch: Target,
-    /// Those with a body, in order of position.
-    pub functions: Vec<FunctionOutcome<T>>,
-}
-
-#[derive(Debug)]
-pub struct FunctionOutcome<T> {
-    pub id: FuncId,
-    pub value: T,
+    /// One for each function with a body, in order of position.
+    pub functions: Vec<T>,
 }
 
 /// The findings alone. Work that no enabled rule needs is skipped.
@@ -160,7 +154,7 @@ fn analyse_module<T: Send>(
                 let mut found = lint_function(&function, &checks);
                 let value = describe(&function);
                 found.extend(limit_note(&function));
-                (FunctionOutcome { id, value }, found)
+                (value, found)
             }))
         })
         .collect();

@@ -58,7 +58,7 @@ pub fn time_stages(text: &str) -> Vec<(&'static str, Duration)> {
     let names = ANALYSES.iter().map(|&(name, _)| name).chain(rules.iter().map(|&(name, _)| name));
     let functions = outcome.modules.iter().flat_map(|module| &module.functions);
     stages.extend(names.enumerate().map(|(index, name)| {
-        (name, functions.clone().filter_map(|function| function.value.get(index)).sum())
+        (name, functions.clone().filter_map(|function| function.get(index)).sum())
     }));
     stages
 }

@@ -63,7 +63,7 @@ fn module(document: &Document, outcome: ModuleOutcome<wire::Function>) -> wire::
             version: module.needs.version.to_string(),
             target: module.needs.target.to_string(),
         },
-        functions: outcome.functions.into_iter().map(|function| function.value).collect(),
+        functions: outcome.functions,
     }
 }
 

@@ -18,7 +18,7 @@ pub mod tree;
 
 pub use characters::judge_characters;
 pub use decode::{Decoded, MOST_FILE_BYTES, decode};
-pub use file::{ParsedFile, ParsedModule, parse_file, parse_file_with};
+pub use file::{parse_file, parse_file_with};
 pub use lexer::{Token, tokens};
 pub use messages::{DIRECTIVES, near_directive};
 pub use parser::Parser;

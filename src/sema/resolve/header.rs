@@ -4,10 +4,10 @@ use super::Resolver;
 use super::constant::integer_literal;
 use super::rules::MODULE_HEADER;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::isa::{Target, Version};
-use crate::sema::Header;
+use crate::isa::{Modifier, Opcode, Operation, Target, Type, Version};
 use crate::sema::findings::Findings;
 use crate::sema::gates::Gates;
+use crate::sema::{Header, Module};
 use crate::span::Span;
 use crate::syntax::tree::{Directive, Statement, StatementKind, Tree};
 use crate::wording::{clip, nearest};
@@ -21,7 +21,6 @@ struct Reader<'a> {
     findings: &'a mut Findings,
     header: Header,
     texture_mode: Option<Span>,
-    has_declarations: bool,
     /// Gated once the version and target are known.
     features: Vec<(Span, Version)>,
 }
@@ -47,15 +46,7 @@ pub(super) fn read<'t>(
     findings: &mut Findings,
 ) -> (Header, Gates, &'t [Statement]) {
     let header = assumed();
-    let has_declarations = tree.items.iter().any(|item| directive(item).is_none());
-    let mut reader = Reader {
-        text,
-        findings,
-        header,
-        has_declarations,
-        texture_mode: None,
-        features: Vec::new(),
-    };
+    let mut reader = Reader { text, findings, header, texture_mode: None, features: Vec::new() };
     let rest = reader.directives(tree);
     let Reader { header, features, .. } = reader;
     let mut gates = Gates::new(&header);
@@ -204,31 +195,12 @@ impl Reader<'_> {
             let error = MODULE_HEADER.at(word, format!("unknown target `{}`", clip(name)));
             return self.findings.push(error.suggest(word, nearest(name, known)));
         };
-        match (first_version, self.header.version_span) {
-            (None, _) => {
-                let warning = MODULE_HEADER.at(word, format!("`{target}` is newer than ptxlint"));
-                self.findings.push(warning.severity(Severity::Warning));
-            }
-            (Some(first), Some(declared))
-                if self.header.version < first && self.checks_target(target) =>
-            {
-                let error =
-                    MODULE_HEADER.at(word, format!("`{target}` needs `.version {first}` or later"));
-                self.findings.push(
-                    error
-                        .related(declared, "the module declares this")
-                        .fix(declared, first.to_string()),
-                );
-            }
-            _ => {}
+        if first_version.is_none() {
+            let warning = MODULE_HEADER.at(word, format!("`{target}` is newer than ptxlint"));
+            self.findings.push(warning.severity(Severity::Warning));
         }
         self.header.target = target;
         self.header.target_span = Some(word);
-    }
-
-    /// ptxas compares version and target at the first declaration, and knew sm_70 in the unpublished 5.1.
-    fn checks_target(&self, target: Target) -> bool {
-        self.has_declarations && (self.header.version, target.sm) != (Version(5, 1), 70)
     }
 
     fn address_size(&mut self, directive: Span, bits: Span) {
@@ -258,6 +230,34 @@ impl Reader<'_> {
 }
 
 impl Resolver<'_, '_> {
+    /// ptxas compares the two only in a module that declares something.
+    pub(super) fn check_target_against_version(&mut self) {
+        let Module { header, variables, functions, operations, .. } = &self.module;
+        let Header { version, target, .. } = *header;
+        let (Some(declared), Some(word), Some(first)) =
+            (header.version_span, header.target_span, target.first_version())
+        else {
+            return;
+        };
+        // The unpublished ISA 5.1 knew sm_70.
+        if version >= first
+            || (version, target.sm) == (Version(5, 1), 70)
+            || variables.is_empty() && functions.is_empty()
+        {
+            return;
+        }
+        let mut finding =
+            MODULE_HEADER.at(word, format!("`{target}` needs `.version {first}` or later"));
+        if version < Version(8, 0) && operations.values().any(is_expanded_from_library) {
+            finding = finding
+                .severity(Severity::Warning)
+                .help("CUDA 11.8 overlooks this while the module holds a division or a root");
+        }
+        self.report(
+            finding.related(declared, "the module declares this").fix(declared, first.to_string()),
+        );
+    }
+
     /// A `.target` inside a body may raise the module's.
     pub(super) fn raise_target(&mut self, word: Span) {
         let target = self
@@ -276,6 +276,19 @@ impl Resolver<'_, '_> {
             self.gates = Gates::new(header);
             self.gates.needs = needs;
         }
+    }
+}
+
+/// Whether ptxas reads the instruction's code from PTX of its own, whose header it then checks instead.
+fn is_expanded_from_library(operation: &Operation) -> bool {
+    let is_rounded = [Modifier::Rn, Modifier::Rz, Modifier::Rm, Modifier::Rp]
+        .into_iter()
+        .any(|mode| operation.has(mode));
+    match (operation.opcode, operation.ty()) {
+        (Opcode::Div | Opcode::Rem, Some(ty)) if ty.is_integral() => ty.bits() != 32,
+        (Opcode::Div | Opcode::Rcp | Opcode::Sqrt, _) => is_rounded,
+        (Opcode::Rsqrt, Some(Type::F64)) => !operation.has(Modifier::Ftz),
+        _ => false,
     }
 }
 

@@ -201,7 +201,7 @@ impl Resolver<'_, '_> {
         let mask = integer_literal(self.text(span));
         let shift = mask.trailing_zeros();
         self.require(span, "a mask in an initialiser", Version(7, 1), 0);
-        if shift % 8 != 0 || mask.unbounded_shr(shift) != 0xFF {
+        if !shift.is_multiple_of(8) || mask.unbounded_shr(shift) != 0xFF {
             self.report(
                 INVALID_INITIALIZER.at(span, "a mask must select one whole byte, as `0xFF00` does"),
             );

@@ -74,6 +74,7 @@ pub(super) fn resolve(
     let (last_part, syntax_errors) = parser.finish();
     let mut resolver = resolver.read(&last_part);
     resolver.module.span = last_part.span;
+    resolver.check_target_against_version();
     resolver.finish_debug_info();
     resolver.report_undefined_names();
     if !last_part.is_truncated {

@@ -294,10 +294,10 @@ impl<'a> Scopes<'a> {
                 self.slots[(first + number) as usize] = reg.into()
             }
             (Entity::Register(reg), None) => {
-                drop(self.scattered_registers.insert((family, number), reg))
+                self.scattered_registers.insert((family, number), reg);
             }
             (Entity::Variable(variable), _) => {
-                drop(self.member_variables.insert((family, number), variable))
+                self.member_variables.insert((family, number), variable);
             }
             _ => {}
         }
