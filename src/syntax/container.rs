@@ -75,6 +75,9 @@ pub(super) fn split_at_nuls(
     section: Section,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<Section> {
+    if memchr::memchr(0, section.span.text(text).as_bytes()).is_none() {
+        return vec![section];
+    }
     let mut parts = Vec::new();
     let mut start = section.span.start;
     let mut unread = None;

@@ -51,6 +51,11 @@ impl Shortcut<'_, '_> {
         self.take(token).map(|span| self.builder.expr(span.start, span.end, kind))
     }
 
+    fn is_at_plain_statement(&mut self) -> bool {
+        while self.take(Token::Comment).is_some() {}
+        matches!(self.token, Token::DottedName | Token::Name | Token::At | Token::Loc)
+    }
+
     fn statement(&mut self) -> Option<()> {
         while self.take(Token::Comment).is_some() {}
         let start = self.span.start;
@@ -64,9 +69,7 @@ impl Shortcut<'_, '_> {
             matches!(self.token, Token::DottedName | Token::Name).then(|| self.advance())?;
         if may_be_label && let Some(colon) = self.take(Token::Colon) {
             // A dot word may make it the label of a prototype or a list.
-            let is_code_label =
-                matches!(self.token, Token::DottedName | Token::Name | Token::At | Token::Loc);
-            return is_code_label.then(|| {
+            return self.is_at_plain_statement().then(|| {
                 self.builder.statement(mnemonic.to(colon), StatementKind::Label(mnemonic))
             });
         }
@@ -84,7 +87,7 @@ impl Shortcut<'_, '_> {
         let keyword = self.advance();
         let (file, line, column) =
             (self.take(Token::Integer)?, self.take(Token::Integer)?, self.take(Token::Integer)?);
-        matches!(self.token, Token::DottedName | Token::Name | Token::At | Token::Loc).then(|| {
+        self.is_at_plain_statement().then(|| {
             let directive =
                 Directive::Loc { position: LocPosition { file, line, column }, inlining: None };
             self.builder

@@ -7,12 +7,12 @@ use super::rules::{INVALID_CONSTANT, UNDEFINED_NAME};
 use super::scopes::{Entity, Found, Template};
 use crate::isa::{Axis, Opcode, Operation, SpecialRegister};
 use crate::sema::{
-    Base, Guard, Instr, OpId, Operand, Operands, Register, Selector, Symbol, Variable,
+    Base, Guard, Instr, OpId, Operand, Operands, RegId, Register, Selector, Symbol, Variable,
 };
 use crate::span::Span;
 use crate::syntax::rules::SYNTAX;
 use crate::syntax::tokens;
-use crate::syntax::tree::{BinaryOp, ExprId, ExprKind, Instruction, UnaryOp};
+use crate::syntax::tree::{BinaryOp, Expr, ExprId, ExprKind, Instruction, UnaryOp};
 use crate::wording::clip;
 
 impl<'a> Resolver<'a, '_> {
@@ -86,9 +86,34 @@ impl<'a> Resolver<'a, '_> {
             self.body.operand_spans.push(self.tree[id].span);
         }
         for (slot, &id) in (start..).zip(written) {
-            self.body.operands[slot as usize] = resolve(self, id, slot);
+            // Stored directly: passing the commonest operand through a return value stalls the processor.
+            match self.plain_register(id) {
+                Some(reg) => self.body.operands[slot as usize] = Operand::Reg(reg),
+                None => self.body.operands[slot as usize] = resolve(self, id, slot),
+            }
         }
         Operands { start, end: start + written.len() as u32 }
+    }
+
+    #[inline(always)]
+    fn plain_register(&mut self, id: ExprId) -> Option<RegId> {
+        let Expr { span, kind: ExprKind::Name } = self.tree[id] else { return None };
+        match self.scopes.find_quickly(self.text, span)? {
+            Found::Entity(Entity::Register(reg)) => Some(reg),
+            Found::NewMember { family, number } => self.create_register(family, number),
+            Found::Entity(_) => None,
+        }
+    }
+
+    #[inline(always)]
+    fn create_register(&mut self, family: u32, number: u32) -> Option<RegId> {
+        let declared = &self.scopes.families[family as usize];
+        let Template::Register(register) = &declared.template else { return None };
+        let member =
+            Register { number: (declared.count > 0).then_some(number), ..register.clone() };
+        let reg = self.body.registers.push(member);
+        self.scopes.remember_member(family, number, Entity::Register(reg));
+        Some(reg)
     }
 
     pub(super) fn operands(&mut self, written: &[ExprId]) -> Operands {
@@ -153,7 +178,6 @@ impl<'a> Resolver<'a, '_> {
         Operand::Invalid
     }
 
-    #[inline(always)]
     pub(super) fn lookup(&mut self, name: Span) -> Option<Entity> {
         let found = self.scopes.find_quickly(self.text, name);
         Some(match found.or_else(|| self.find_slowly(name))? {
@@ -174,9 +198,10 @@ impl<'a> Resolver<'a, '_> {
     fn create_member(&mut self, name: Span, family: u32, number: u32) -> Entity {
         let declared = &self.scopes.families[family as usize];
         let entity = match &declared.template {
-            Template::Register(register) if self.function.is_some() => {
-                let number = (declared.count > 0).then_some(number);
-                Entity::Register(self.body.registers.push(Register { number, ..register.clone() }))
+            Template::Register(_) if self.function.is_some() => {
+                return self
+                    .create_register(family, number)
+                    .map_or(Entity::Faulty, Entity::Register);
             }
             Template::Register(_) => Entity::ModuleRegister(family),
             Template::Variable(variable) => {
@@ -189,7 +214,6 @@ impl<'a> Resolver<'a, '_> {
         entity
     }
 
-    #[inline(always)]
     fn named(&mut self, name: Span) -> Option<Operand> {
         Some(match self.lookup(name) {
             Some(Entity::Register(reg)) => Operand::Reg(reg),

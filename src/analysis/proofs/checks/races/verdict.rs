@@ -66,11 +66,8 @@ impl Sweep<'_, '_> {
         }
         let is_warp_code =
             || kind == RaceKind::LockStep || pair.iter().any(|it| self.may_keep_to_warps(it));
-        // A launch picks the block to suit the sizes, so a guess of both proves nothing.
-        let are_placed_by_size =
-            pair.iter().all(|member| !member.access.basis.inputs.scalars().is_empty());
-        let is_suspicion = are_chosen_by_data && !is_update
-            || !self.context.is_block_known && (are_placed_by_size || is_warp_code());
+        let is_suspicion =
+            are_chosen_by_data && !is_update || !self.context.is_block_known && is_warp_code();
         Some(if is_suspicion { Severity::Note } else { Severity::Warning })
     }
 
