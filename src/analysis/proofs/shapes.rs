@@ -4,7 +4,7 @@
 //! little. When the guess shows one, or is plainly too large, the usual shapes are ranked by how well
 //! the code fits them. A fault is kept only if it shows in all shapes that fit best.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::action::Action;
 use super::effort::Effort;
@@ -69,7 +69,23 @@ fn in_plausible_shapes(search: &mut Search, guess: Block, mut faults: Vec<Fault>
     } else if !search.has_overrun {
         kept.extend(of_guess);
     }
+    if search.has_read().size {
+        drop_overruns_of_large_blocks(search, &mut kept);
+    }
     kept
+}
+
+/// Even the first thread leaves a variable if it loops up to `%ntid` and the guess is too large.
+fn drop_overruns_of_large_blocks(search: &mut Search, faults: &mut Vec<Fault>) {
+    let is_overrun = |fault: &Fault| {
+        matches!(fault.kind, FaultKind::OutOfBounds { .. }) && fault.given.is_empty()
+    };
+    if faults.iter().any(is_overrun)
+        && let Some(smallest) = Block::new([1, 1, 1])
+    {
+        let alone: FxHashSet<_> = search.faults(smallest).iter().map(Fault::key).collect();
+        faults.retain(|fault| !is_overrun(fault) || alone.contains(&fault.key()));
+    }
 }
 
 fn holds_in_any_shape(fault: &Fault) -> bool {

@@ -1,5 +1,6 @@
 //! The correctness rules, and the documentation of all rules.
 
+mod guessed_block;
 mod planted;
 mod quiet;
 mod random;
