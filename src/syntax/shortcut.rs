@@ -148,11 +148,10 @@ impl Shortcut<'_, '_> {
 
     fn address(&mut self) -> Option<ExprId> {
         let start = self.advance().start;
-        let mut place = self.leaf(Token::Name, ExprKind::Name)?;
-        if self.take(Token::Plus).is_some() {
-            let offset = self.integer()?;
-            place = self.builder.binary(place, BinaryOp::Add, offset);
-        }
+        let name = self.take(Token::Name)?;
+        let offset = if self.take(Token::Plus).is_some() { Some(self.integer()?) } else { None };
+        let base = self.builder.expr(name.start, name.end, ExprKind::Name);
+        let place = offset.map_or(base, |offset| self.builder.binary(base, BinaryOp::Add, offset));
         let end = self.take(Token::CloseBracket)?.end;
         let list = self.builder.begin(place);
         Some(self.builder.enclosed(start, end, ExprKind::Brackets, list))
