@@ -8,6 +8,7 @@ mod engine;
 mod flow;
 mod isa;
 mod lints;
+mod lists;
 mod lsp;
 mod printer;
 mod report;

@@ -8,7 +8,10 @@ use std::collections::BinaryHeap;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
+use super::FunctionAnalysis;
+use super::register_uses::RegisterUses;
 use crate::flow::{BlockId, Cfg};
+use crate::lists::Lists;
 use crate::sema::{Body, InstrId, RegId};
 
 /// Pairs of a block and a group that is live in it. Real kernels stay below a hundredth of this.
@@ -23,10 +26,8 @@ pub struct Pressure {
 
 #[derive(Debug)]
 pub struct Liveness {
-    /// Sorted by block, then by group.
-    live_in: Vec<LiveGroup>,
-    /// Where each block's groups start in `live_in`, and where the last ones end.
-    starts: Vec<u32>,
+    /// Each block's are sorted by group.
+    live_in: Lists<BlockId, LiveGroup>,
     pressure: SecondaryMap<InstrId, Pressure>,
     /// The most words and the most predicates, which may be live at different places.
     pub max: Pressure,
@@ -36,7 +37,6 @@ pub struct Liveness {
 
 #[derive(Clone, Copy, Debug)]
 struct LiveGroup {
-    block: BlockId,
     group: u32,
     mask: u64,
 }
@@ -51,52 +51,34 @@ struct Effect {
 
 impl Liveness {
     /// `None` if the function is too large to solve within the budget.
-    pub fn new(body: &Body, cfg: &Cfg) -> Option<Self> {
-        let mut live_in = solve(cfg, &effects(body, cfg))?;
-        live_in.sort_by_key(|live| live.block);
-        let mut starts = vec![0; cfg.block_count() + 1];
-        live_in.iter().for_each(|live| starts[live.block.index() + 1] += 1);
-        for block in 1..starts.len() {
-            starts[block] += starts[block - 1];
-        }
+    pub fn new(function: &FunctionAnalysis) -> Option<Self> {
+        let cfg = function.cfg();
         let mut liveness = Self {
-            live_in,
-            starts,
+            live_in: Lists::group(cfg.block_count(), &solve(cfg, &effects(function))?),
             pressure: SecondaryMap::new(),
             max: Pressure::default(),
             peak: None,
         };
-        liveness.measure(body, cfg);
+        liveness.measure(function);
         Some(liveness)
     }
 
-    fn measure(&mut self, body: &Body, cfg: &Cfg) {
-        self.pressure.resize(body.instrs.len());
-        let mut live = LiveSet::new(body);
+    fn measure(&mut self, function: &FunctionAnalysis) {
+        let (cfg, uses) = (function.cfg(), function.register_uses());
+        self.pressure.resize(function.body.instrs.len());
+        let (mut live, mut held) = (LiveSet::new(function.body), &[][..]);
         for block in cfg.blocks().rev().filter(|&block| cfg.is_reachable(block)) {
-            self.fill_with_live_out(&mut live, cfg, block);
+            live.change(held, cfg.successors(block).map(|next| &self.live_in[next]));
             for instr in cfg.instrs(block).rev() {
-                live.step_back(body, instr);
-                self.pressure[instr] = live.pressure;
-                self.max.predicates = self.max.predicates.max(live.pressure.predicates);
-                if live.pressure.words >= self.max.words {
-                    (self.max.words, self.peak) = (live.pressure.words, Some(instr));
+                live.step_back(uses, instr);
+                let pressure = live.pressure();
+                self.pressure[instr] = pressure;
+                self.max.predicates = self.max.predicates.max(pressure.predicates);
+                if pressure.words >= self.max.words {
+                    (self.max.words, self.peak) = (pressure.words, Some(instr));
                 }
             }
-            // What is left is the block's live-in set.
-            self.groups(block).iter().for_each(|group| live.masks[group.group as usize] = 0);
-            live.pressure = Pressure::default();
-        }
-    }
-
-    fn groups(&self, block: BlockId) -> &[LiveGroup] {
-        &self.live_in[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
-    }
-
-    fn fill_with_live_out(&self, live: &mut LiveSet, cfg: &Cfg, block: BlockId) {
-        for group in cfg.successors(block).flat_map(|next| self.groups(next)) {
-            let new = group.mask & !live.masks[group.group as usize];
-            registers(group.group, new).for_each(|reg| live.insert(reg));
+            held = &self.live_in[block];
         }
     }
 
@@ -106,25 +88,26 @@ impl Liveness {
     }
 
     pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = RegId> {
-        self.groups(block).iter().flat_map(|live| registers(live.group, live.mask))
+        self.live_in[block].iter().flat_map(|live| registers(live.group, live.mask))
     }
 
     pub fn is_live_in(&self, block: BlockId, reg: RegId) -> bool {
         let (group, bit) = place(reg);
-        let groups = self.groups(block);
+        let groups = &self.live_in[block];
         let found = groups.binary_search_by_key(&(group as u32), |live| live.group);
         found.is_ok_and(|index| groups[index].mask & bit != 0)
     }
 
     /// The registers live on entry to `instr`. It walks the block, so ask for few instructions.
-    pub fn live_at(&self, body: &Body, cfg: &Cfg, instr: InstrId) -> Vec<RegId> {
+    pub fn live_at(&self, function: &FunctionAnalysis, instr: InstrId) -> Vec<RegId> {
+        let (cfg, uses) = (function.cfg(), function.register_uses());
         let block = cfg.block_of(instr);
-        let mut live = LiveSet::new(body);
-        self.fill_with_live_out(&mut live, cfg, block);
+        let mut live = LiveSet::new(function.body);
+        live.change(&[], cfg.successors(block).map(|next| &self.live_in[next]));
         cfg.instrs(block)
             .rev()
             .take_while(|&later| later >= instr)
-            .for_each(|later| live.step_back(body, later));
+            .for_each(|later| live.step_back(uses, later));
         (0..).zip(live.masks).flat_map(|(group, mask)| registers(group, mask)).collect()
     }
 }
@@ -142,7 +125,8 @@ fn registers(group: u32, mut mask: u64) -> impl Iterator<Item = RegId> {
 }
 
 /// For each group, the reachable blocks that read or write it.
-fn effects(body: &Body, cfg: &Cfg) -> Vec<Vec<Effect>> {
+fn effects(function: &FunctionAnalysis) -> Vec<Vec<Effect>> {
+    #[inline(always)]
     fn current(effects: &mut Vec<Effect>, block: BlockId) -> &mut Effect {
         if effects.last().is_none_or(|effect| effect.block != block) {
             effects.push(Effect { block, read_first: 0, killed: 0 });
@@ -151,24 +135,25 @@ fn effects(body: &Body, cfg: &Cfg) -> Vec<Vec<Effect>> {
         &mut effects[last]
     }
 
-    let mut groups = vec![Vec::new(); body.registers.len().div_ceil(64)];
+    let (cfg, uses) = (function.cfg(), function.register_uses());
+    let mut groups = vec![Vec::new(); function.body.registers.len().div_ceil(64)];
     for &block in cfg.reverse_postorder() {
-        for instr in cfg.instrs(block).map(|id| &body.instrs[id]) {
-            body.for_each_read(instr, |reg| {
+        for instr in cfg.instrs(block) {
+            for &reg in uses.reads(instr) {
                 let (group, bit) = place(reg);
                 let effect = current(&mut groups[group], block);
                 effect.read_first |= bit & !effect.killed;
-            });
-            body.for_each_write(instr, |reg, kills| {
-                let (group, bit) = place(reg);
-                current(&mut groups[group], block).killed |= if kills { bit } else { 0 };
-            });
+            }
+            for write in uses.writes(instr) {
+                let (group, bit) = place(write.reg);
+                current(&mut groups[group], block).killed |= if write.kills { bit } else { 0 };
+            }
         }
     }
     groups
 }
 
-fn solve(cfg: &Cfg, groups: &[Vec<Effect>]) -> Option<Vec<LiveGroup>> {
+fn solve(cfg: &Cfg, groups: &[Vec<Effect>]) -> Option<Vec<(BlockId, LiveGroup)>> {
     let mut solved = Vec::new();
     let mut live = vec![0u64; cfg.block_count()];
     let mut killed = vec![0u64; cfg.block_count()];
@@ -203,10 +188,8 @@ fn solve(cfg: &Cfg, groups: &[Vec<Effect>]) -> Option<Vec<LiveGroup>> {
             }
         }
         effects.iter().for_each(|effect| killed[effect.block.index()] = 0);
-        solved.extend(touched.drain(..).map(|block| LiveGroup {
-            block,
-            group,
-            mask: std::mem::take(&mut live[block.index()]),
+        solved.extend(touched.drain(..).map(|block| {
+            (block, LiveGroup { group, mask: std::mem::take(&mut live[block.index()]) })
         }));
         if solved.len() > MOST_LIVE_GROUPS {
             return None;
@@ -218,45 +201,73 @@ fn solve(cfg: &Cfg, groups: &[Vec<Effect>]) -> Option<Vec<LiveGroup>> {
 /// A set of registers that knows its pressure.
 struct LiveSet {
     masks: Vec<u64>,
-    /// By register. A predicate has none.
-    words: Vec<u8>,
-    pressure: Pressure,
+    /// Zero between two calls of `change`.
+    wanted: Vec<u64>,
+    /// By register: its words in the low half, or a 1 in the high half for a predicate.
+    weights: Vec<u64>,
+    total_weight: u64,
 }
 
 impl LiveSet {
     fn new(body: &Body) -> Self {
+        let weight = |words| if words == 0 { 1 << 32 } else { u64::from(words) };
+        let masks = vec![0; body.registers.len().div_ceil(64)];
         Self {
-            masks: vec![0; body.registers.len().div_ceil(64)],
-            words: body.registers.values().map(|register| register.words() as u8).collect(),
-            pressure: Pressure::default(),
+            wanted: masks.clone(),
+            masks,
+            weights: body.registers.values().map(|register| weight(register.words())).collect(),
+            total_weight: 0,
         }
     }
 
-    fn insert(&mut self, reg: RegId) {
-        let (group, bit) = place(reg);
-        if self.masks[group] & bit == 0 {
+    fn pressure(&self) -> Pressure {
+        Pressure { words: self.total_weight as u32, predicates: (self.total_weight >> 32) as u32 }
+    }
+
+    /// From the groups `held` to the union of `sets`. Neighbouring blocks differ in few registers.
+    fn change<'a>(
+        &mut self,
+        held: &[LiveGroup],
+        sets: impl Iterator<Item = &'a [LiveGroup]> + Clone,
+    ) {
+        for set in sets.clone() {
+            set.iter().for_each(|live| self.wanted[live.group as usize] |= live.mask);
+        }
+        held.iter().for_each(|live| self.settle(live.group));
+        for set in sets.clone() {
+            set.iter().for_each(|live| self.settle(live.group));
+        }
+        for set in sets {
+            set.iter().for_each(|live| self.wanted[live.group as usize] = 0);
+        }
+    }
+
+    #[inline]
+    fn settle(&mut self, group: u32) {
+        let wanted = self.wanted[group as usize];
+        let held = std::mem::replace(&mut self.masks[group as usize], wanted);
+        for reg in registers(group, held & !wanted) {
+            self.total_weight -= self.weights[reg.index()];
+        }
+        for reg in registers(group, wanted & !held) {
+            self.total_weight += self.weights[reg.index()];
+        }
+    }
+
+    /// Whether a register is live is hard to predict, so this multiplies instead of branching.
+    #[inline]
+    fn step_back(&mut self, uses: &RegisterUses, instr: InstrId) {
+        for write in uses.writes(instr) {
+            let (group, bit) = place(write.reg);
+            let ended = self.masks[group] & bit & u64::from(write.kills).wrapping_neg();
+            self.masks[group] ^= ended;
+            self.total_weight -= self.weights[write.reg.index()] * u64::from(ended != 0);
+        }
+        for &reg in uses.reads(instr) {
+            let (group, bit) = place(reg);
+            self.total_weight +=
+                self.weights[reg.index()] * u64::from(self.masks[group] & bit == 0);
             self.masks[group] |= bit;
-            self.pressure.words += u32::from(self.words[reg.index()]);
-            self.pressure.predicates += u32::from(self.words[reg.index()] == 0);
         }
-    }
-
-    fn remove(&mut self, reg: RegId) {
-        let (group, bit) = place(reg);
-        if self.masks[group] & bit != 0 {
-            self.masks[group] &= !bit;
-            self.pressure.words -= u32::from(self.words[reg.index()]);
-            self.pressure.predicates -= u32::from(self.words[reg.index()] == 0);
-        }
-    }
-
-    fn step_back(&mut self, body: &Body, instr: InstrId) {
-        let instr = &body.instrs[instr];
-        body.for_each_write(instr, |reg, kills| {
-            if kills {
-                self.remove(reg);
-            }
-        });
-        body.for_each_read(instr, |reg| self.insert(reg));
     }
 }

@@ -5,6 +5,7 @@
 
 pub mod liveness;
 pub mod proofs;
+pub mod register_uses;
 pub mod resources;
 pub mod values;
 
@@ -13,6 +14,7 @@ use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use self::liveness::Liveness;
+use self::register_uses::RegisterUses;
 use crate::flow::{CallGraph, Cfg, Dominators, Loops};
 use crate::isa::{Operation, Target};
 use crate::sema::{Body, FuncId, Function, InstrId, Module, Operand};
@@ -45,6 +47,7 @@ pub struct FunctionAnalysis<'a> {
     pub settings: KernelSettings,
     incomplete: RefCell<BTreeSet<&'static str>>,
     cfg: OnceCell<Cfg>,
+    register_uses: OnceCell<RegisterUses>,
     dominators: OnceCell<Dominators>,
     post_dominators: OnceCell<Dominators>,
     loops: OnceCell<Loops>,
@@ -94,6 +97,7 @@ impl<'a> ModuleAnalysis<'a> {
             settings,
             incomplete: RefCell::new(body.has_errors.then_some("errors").into_iter().collect()),
             cfg: OnceCell::new(),
+            register_uses: OnceCell::new(),
             dominators: OnceCell::new(),
             post_dominators: OnceCell::new(),
             loops: OnceCell::new(),
@@ -140,6 +144,10 @@ impl<'a> FunctionAnalysis<'a> {
         self.cfg.get_or_init(|| Cfg::new(self.module, self.body))
     }
 
+    pub fn register_uses(&self) -> &RegisterUses {
+        self.register_uses.get_or_init(|| RegisterUses::new(self.body))
+    }
+
     pub fn dominators(&self) -> &Dominators {
         self.dominators.get_or_init(|| Dominators::forward(self.cfg()))
     }
@@ -154,7 +162,7 @@ impl<'a> FunctionAnalysis<'a> {
 
     /// `None` past the budget.
     pub fn liveness(&self) -> Option<&Liveness> {
-        let liveness = self.liveness.get_or_init(|| Liveness::new(self.body, self.cfg()));
+        let liveness = self.liveness.get_or_init(|| Liveness::new(self));
         if liveness.is_none() {
             self.mark_incomplete("liveness");
         }

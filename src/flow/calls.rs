@@ -45,9 +45,7 @@ impl CallGraph {
                         sites[caller]
                             .extend(body.call(instr).map(|call| site(module, body, id, call)));
                     }
-                    (_, [_, Operand::Symbol(Symbol::Function(function), _)]) => {
-                        address_taken.push(*function)
-                    }
+                    (_, [_, Operand::Function(function)]) => address_taken.push(*function),
                     _ => {}
                 }
             }
@@ -109,16 +107,14 @@ impl CallGraph {
 
 fn site(module: &Module, body: &Body, instr: InstrId, call: Call) -> CallSite {
     let mut callees: SmallVec<[FuncId; 1]> = match (call.target, call.candidates) {
-        (Operand::Symbol(Symbol::Function(callee), _), _) => [callee].into(),
+        (Operand::Function(callee), _) => [callee].into(),
         (_, Some(Operand::Label(label))) => match &body.labels[label].kind {
             LabelKind::CallTargets(callees) => callees[..].into(),
             _ => SmallVec::new(),
         },
-        (_, Some(Operand::Symbol(Symbol::Variable(table), _))) => {
-            (module.variables[table].initializer.iter())
-                .flat_map(|initializer| functions_among(&initializer.symbols))
-                .collect()
-        }
+        (_, Some(Operand::Variable(table, _))) => (module.variables[table].initializer.iter())
+            .flat_map(|initializer| functions_among(&initializer.symbols))
+            .collect(),
         _ => SmallVec::new(),
     };
     for callee in &mut callees {

@@ -39,6 +39,8 @@ struct Block {
 #[derive(Debug)]
 pub struct Cfg {
     blocks: PrimaryMap<BlockId, Block>,
+    /// By instruction, and one more for a label at the end.
+    owners: Vec<BlockId>,
     /// Node `i` is block `i`. Two blocks share one edge at most.
     graph: DiGraph<(), EdgeKind>,
     reverse_postorder: Vec<BlockId>,
@@ -50,13 +52,21 @@ impl Cfg {
     pub const ENTRY: BlockId = BlockId(0);
 
     pub fn new(module: &Module, body: &Body) -> Self {
+        let blocks = split_into_blocks(module, body);
+        let mut owners = Vec::with_capacity(body.instrs.len() + 1);
+        for (id, block) in &blocks {
+            owners.resize(block.end as usize, id);
+        }
+        owners.push(BlockId::new(blocks.len() - 1));
         let mut cfg = Self {
-            blocks: split_into_blocks(module, body),
+            blocks,
+            owners,
             graph: DiGraph::new(),
             reverse_postorder: Vec::new(),
             ranks: SecondaryMap::new(),
         };
         cfg.graph.reserve_exact_nodes(cfg.blocks.len());
+        cfg.graph.reserve_edges(2 * cfg.blocks.len());
         for _ in cfg.blocks() {
             cfg.graph.add_node(());
         }
@@ -163,8 +173,7 @@ impl Cfg {
     }
 
     pub fn block_of(&self, instr: InstrId) -> BlockId {
-        let blocks = self.blocks.values().as_slice();
-        BlockId::new(blocks.partition_point(|block| block.start <= instr.as_u32()) - 1)
+        self.owners[instr.index()]
     }
 
     /// Whether a path may end here: by `ret`, `exit` or `trap`, or at the closing brace.
@@ -242,7 +251,7 @@ fn targets(body: &Body, branch: &Instr) -> SmallVec<[InstrId; 1]> {
             LabelKind::BranchTargets(labels) => {
                 labels.iter().copied().filter_map(position).collect()
             }
-            _ => position(label).into_iter().collect(),
+            _ => position(label).map_or_else(SmallVec::new, |only| [only].into()),
         },
         _ => SmallVec::new(),
     }

@@ -8,12 +8,13 @@ use petgraph::algo::dominators::simple_fast;
 use petgraph::graph::NodeIndex;
 
 use super::{BlockId, Cfg, Dominators, Loops};
-use crate::analysis::liveness::Liveness;
+use crate::analysis::{FunctionAnalysis, ModuleAnalysis};
 use crate::engine::Document;
-use crate::sema::{Body, RegId};
+use crate::sema::RegId;
+use crate::settings::Settings;
 
 /// Calls `check` on functions with random jumps, irreducible ones included, and 100 registers.
-fn for_random_functions(check: impl Fn(&Body, &Cfg)) {
+fn for_random_functions(check: impl Fn(&FunctionAnalysis, &Cfg)) {
     for seed in 0..150 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let mut text = String::from(
@@ -46,8 +47,11 @@ fn for_random_functions(check: impl Fn(&Body, &Cfg)) {
         let document = Document::read((text + "}").into_bytes());
         assert_eq!(document.units[0].diagnostics, []);
         let module = &document.units[0].module;
-        let (.., body) = module.definitions().next().unwrap();
-        check(body, &Cfg::new(module, body));
+        let settings = Settings::default();
+        let analysis =
+            ModuleAnalysis::new(&document.source, module, &settings, module.header.target, None);
+        let function = analysis.function(module.functions.keys().next().unwrap()).unwrap();
+        check(&function, function.cfg());
     }
 }
 
@@ -142,16 +146,14 @@ fn a_loop_holds_what_reaches_its_back_edges() {
 }
 
 /// Whether some path from an instruction of `start` reads `reg` before it surely writes it.
-fn path_reads(body: &Body, cfg: &Cfg, start: BlockId, skipped: usize, reg: RegId) -> bool {
+fn path_reads(function: &FunctionAnalysis, start: BlockId, skipped: usize, reg: RegId) -> bool {
+    let (cfg, uses) = (function.cfg(), function.register_uses());
     let (mut seen, mut stack) = (BTreeSet::new(), vec![(start, skipped)]);
     'paths: while let Some((block, skipped)) = stack.pop() {
-        for instr in cfg.instrs(block).skip(skipped).map(|id| &body.instrs[id]) {
-            let (mut reads, mut kills) = (false, false);
-            body.for_each_read(instr, |read| reads |= read == reg);
-            body.for_each_write(instr, |written, surely| kills |= surely && written == reg);
-            if reads {
+        for instr in cfg.instrs(block).skip(skipped) {
+            if uses.reads(instr).contains(&reg) {
                 return true;
-            } else if kills {
+            } else if uses.writes(instr).iter().any(|write| write.kills && write.reg == reg) {
                 continue 'paths;
             }
         }
@@ -162,16 +164,16 @@ fn path_reads(body: &Body, cfg: &Cfg, start: BlockId, skipped: usize, reg: RegId
 
 #[test]
 fn liveness_equals_a_search_of_paths() {
-    for_random_functions(|body, cfg| {
-        let liveness = Liveness::new(body, cfg).unwrap();
+    for_random_functions(|function, cfg| {
+        let (body, liveness) = (function.body, function.liveness().unwrap());
         for &block in cfg.reverse_postorder() {
             for (skipped, instr) in cfg.instrs(block).enumerate().step_by(3) {
                 let expected: Vec<RegId> = body
                     .registers
                     .keys()
-                    .filter(|&reg| path_reads(body, cfg, block, skipped, reg))
+                    .filter(|&reg| path_reads(function, block, skipped, reg))
                     .collect();
-                assert_eq!(liveness.live_at(body, cfg, instr), expected);
+                assert_eq!(liveness.live_at(function, instr), expected);
                 assert_eq!(
                     liveness.pressure(instr).words,
                     expected.iter().map(|&reg| body.registers[reg].words()).sum::<u32>()

@@ -150,7 +150,7 @@ impl<'a> Instruction<'a> {
 
     fn is_about_the_access(self, offset: u32) -> bool {
         self.mnemonic().contains(offset)
-            || matches!(self.operand_at(offset), Some((Operand::Address { .. }, _)))
+            || self.operand_at(offset).is_some_and(|(operand, _)| operand.base().is_some())
     }
 
     /// A part that is no declared name.
@@ -163,7 +163,9 @@ impl<'a> Instruction<'a> {
             Operand::Special { register, .. } => {
                 describe_special(*register, &printable(span.text(self.function.text())))
             }
-            Operand::Address { .. } => vec![code(&self.function.operation(self.id).text)],
+            Operand::RegAddress(..)
+            | Operand::VariableAddress(..)
+            | Operand::AbsoluteAddress(_) => vec![code(&self.function.operation(self.id).text)],
             _ => return None,
         };
         Some((paragraphs, span))

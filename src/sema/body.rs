@@ -94,16 +94,18 @@ pub enum Operand {
     F32(f32),
     /// `0d…`, or decimal.
     F64(f64),
-    /// The address of a variable or function, outside brackets, plus a byte offset: `table+8`.
-    Symbol(Symbol, i64),
-    /// `array[2]` or `array[%r1+2]`: the array as a `Symbol`, then the index in elements.
+    /// A variable's address, outside brackets, plus a byte offset: `table+8`.
+    Variable(VarId, i64),
+    Function(FuncId),
+    /// `array[2]` or `array[%r1+2]`: the array as a `Variable`, then the index in elements.
     Indexed(Operands),
     Label(LabelId),
     /// `[%rd1+4]`
-    Address {
-        base: Base,
-        offset: i64,
-    },
+    RegAddress(RegId, i64),
+    /// `[table+4]`
+    VariableAddress(VarId, i64),
+    /// `[4]`
+    AbsoluteAddress(i64),
     /// `[%rd1].unified`: the one operand is the address.
     Unified(Operands),
     /// `[tex, sampler, {x, y}]`: brackets around several operands.
@@ -119,6 +121,9 @@ pub enum Operand {
     /// An error was reported for it. It matches everything.
     Invalid,
 }
+
+// Operands are the largest part of a module in memory.
+const _: () = assert!(size_of::<Operand>() == 16);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Base {
@@ -208,6 +213,7 @@ impl Instr {
 
 impl Operand {
     /// The operands inside braces, brackets or parentheses.
+    #[inline]
     pub fn children(&self) -> Option<Operands> {
         match *self {
             Self::Indexed(children)
@@ -221,6 +227,7 @@ impl Operand {
     }
 
     /// The register that this operand itself names.
+    #[inline]
     pub fn register(&self) -> Option<RegId> {
         match *self {
             Self::Reg(reg)
@@ -228,16 +235,28 @@ impl Operand {
             | Self::Element(reg, _)
             | Self::Video { reg, .. }
             | Self::RegOffset(reg, _)
-            | Self::Address { base: Base::Reg(reg), .. } => Some(reg),
+            | Self::RegAddress(reg, _) => Some(reg),
+            _ => None,
+        }
+    }
+
+    /// What a plain address in brackets starts from.
+    #[inline]
+    pub fn base(&self) -> Option<Base> {
+        match *self {
+            Self::RegAddress(reg, _) => Some(Base::Reg(reg)),
+            Self::VariableAddress(variable, _) => Some(Base::Variable(variable)),
+            Self::AbsoluteAddress(_) => Some(Base::Absolute),
             _ => None,
         }
     }
 
     /// The variable or function that this operand itself names.
+    #[inline]
     pub fn symbol(&self) -> Option<Symbol> {
         match *self {
-            Self::Symbol(symbol, _) => Some(symbol),
-            Self::Address { base: Base::Variable(variable), .. } => {
+            Self::Function(function) => Some(Symbol::Function(function)),
+            Self::Variable(variable, _) | Self::VariableAddress(variable, _) => {
                 Some(Symbol::Variable(variable))
             }
             _ => None,
@@ -257,43 +276,22 @@ impl Body {
     }
 
     /// Visits an operand, or all that stand inside it. Operands nest three deep at most.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_leaf(&self, operand: &Operand, visit: &mut impl FnMut(&Operand)) {
+        // Most are registers, and a test for one is easier to predict than a jump table.
+        if let Operand::Reg(_) = operand {
+            return visit(operand);
+        }
         match operand.children() {
             Some(children) => self.for_each_nested_leaf(children, visit),
             None => visit(operand),
         }
     }
 
+    #[inline(never)]
     fn for_each_nested_leaf(&self, children: Operands, visit: &mut impl FnMut(&Operand)) {
-        self[children].iter().for_each(|child| self.for_each_leaf(child, visit));
-    }
-
-    /// Visits each register that `instr` reads, its guard first.
-    pub fn for_each_read(&self, instr: &Instr, mut visit: impl FnMut(RegId)) {
-        if let Some(guard) = instr.guard {
-            visit(guard.reg);
-        }
-        for (position, operand) in self[instr.operands].iter().enumerate() {
-            if instr.reads_operand(position) {
-                self.for_each_leaf(operand, &mut |leaf| {
-                    leaf.register().into_iter().for_each(&mut visit)
-                });
-            }
-        }
-    }
-
-    /// Visits each register that `instr` writes, and says whether its old value is surely gone.
-    /// It is not under a guard, or where one element of a vector is written.
-    pub fn for_each_write(&self, instr: &Instr, mut visit: impl FnMut(RegId, bool)) {
-        for (position, operand) in self[instr.operands].iter().enumerate() {
-            if instr.writes_operand(position) {
-                self.for_each_leaf(operand, &mut |leaf| {
-                    if let Some(reg) = leaf.register() {
-                        visit(reg, instr.guard.is_none() && !matches!(leaf, Operand::Element(..)));
-                    }
-                });
-            }
+        for child in &self[children] {
+            self.for_each_leaf(child, visit);
         }
     }
 }
@@ -310,11 +308,11 @@ impl Index<Operands> for Body {
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
     pub returns: Operands,
-    /// A function's `Symbol`, or a register.
+    /// A `Function`, or a register.
     pub target: Operand,
     pub target_span: Span,
     pub arguments: Operands,
-    /// An indirect call's prototype or target list (a `Label`), or its table (a `Symbol`).
+    /// An indirect call's prototype or target list (a `Label`), or its table (a `Variable`).
     pub candidates: Option<Operand>,
 }
 

@@ -13,6 +13,7 @@ use super::schedule::Schedule;
 use super::trace::AccessKind;
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::liveness::Liveness;
+use crate::analysis::register_uses::Write;
 use crate::flow::Cfg;
 use crate::isa::{Opcode, Space};
 use crate::sema::{Instr, InstrId, Operand, RegId, Role};
@@ -99,18 +100,18 @@ impl<'a> Program<'a> {
 
     fn slice(&mut self, detail: Detail, shares_locals: bool) {
         const NONE: u32 = u32::MAX;
-        let body = self.function.body;
+        let (body, uses) = (self.function.body, self.function.register_uses());
         // Each register's writers, as a linked list through `writers`.
         let mut last_writer = vec![NONE; body.registers.len()];
         let mut writers: Vec<(InstrId, u32)> = Vec::with_capacity(body.instrs.len());
         let returned = body.registers.iter().filter(|(_, register)| register.role == Role::Return);
         let mut wanted: Vec<RegId> = returned.map(|(reg, _)| reg).collect();
-        for (id, instr) in &body.instrs {
-            body.for_each_write(instr, |reg, _| {
+        for id in body.instrs.keys() {
+            for &Write { reg, .. } in uses.writes(id) {
                 writers.push((id, last_writer[reg.index()]));
                 last_writer[reg.index()] = writers.len() as u32 - 1;
-            });
-            self.add_roots(instr, detail, shares_locals, &mut wanted);
+            }
+            self.add_roots(id, detail, shares_locals, &mut wanted);
         }
         while let Some(reg) = wanted.pop() {
             if self.needed.put(reg.index()) {
@@ -119,7 +120,9 @@ impl<'a> Program<'a> {
             let mut link = last_writer[reg.index()];
             while let Some(&(writer, earlier)) = writers.get(link as usize) {
                 if !self.computed.put(writer.index()) {
-                    body.for_each_read(&body.instrs[writer], |reg| wanted.push(reg));
+                    for &reg in uses.reads(writer) {
+                        wanted.push(reg);
+                    }
                 }
                 link = earlier;
             }
@@ -127,14 +130,9 @@ impl<'a> Program<'a> {
     }
 
     /// Adds the registers that `instr` needs for its own sake.
-    fn add_roots(
-        &self,
-        instr: &Instr,
-        detail: Detail,
-        shares_locals: bool,
-        wanted: &mut Vec<RegId>,
-    ) {
+    fn add_roots(&self, id: InstrId, detail: Detail, shares_locals: bool, wanted: &mut Vec<RegId>) {
         let body = self.function.body;
+        let instr = &body.instrs[id];
         let operands = &body[instr.operands];
         wanted.extend(instr.guard.map(|guard| guard.reg));
         let needs_all = match self.action(instr) {
@@ -164,7 +162,7 @@ impl<'a> Program<'a> {
             _ => false,
         };
         if needs_all {
-            body.for_each_read(instr, |reg| wanted.push(reg));
+            wanted.extend(self.function.register_uses().reads(id));
         }
     }
 }

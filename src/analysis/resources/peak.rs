@@ -31,7 +31,7 @@ impl FunctionAnalysis<'_> {
         let Some((liveness, peak)) = self.liveness().and_then(|it| Some((it, it.peak?))) else {
             return Vec::new();
         };
-        let mut live = liveness.live_at(self.body, self.cfg(), peak);
+        let mut live = liveness.live_at(self, peak);
         live.retain(|&register| self.body.registers[register].words() > 0);
         let writes = self.nearest(peak, &live, Direction::ToWrites);
         let reads = self.nearest(peak, &live, Direction::ToReads);
@@ -51,7 +51,7 @@ impl FunctionAnalysis<'_> {
         registers: &[RegId],
         direction: Direction,
     ) -> Vec<Option<InstrId>> {
-        let (body, cfg) = (self.body, self.cfg());
+        let (body, cfg, uses) = (self.body, self.cfg(), self.register_uses());
         let mut wanted = vec![None; body.registers.len()];
         (0u32..).zip(registers).for_each(|(slot, register)| wanted[register.index()] = Some(slot));
         let (mut found, mut missing) = (vec![None; registers.len()], registers.len());
@@ -62,7 +62,8 @@ impl FunctionAnalysis<'_> {
             && let Some((block, is_first)) = queue.pop_front()
         {
             let mut meet = |id: InstrId, register: RegId| {
-                if let Some(slot) = wanted[register.index()].take() {
+                if let Some(slot) = wanted[register.index()] {
+                    wanted[register.index()] = None;
                     found[slot as usize] = Some(id);
                     missing -= 1;
                 }
@@ -74,12 +75,12 @@ impl FunctionAnalysis<'_> {
             };
             if direction == Direction::ToReads {
                 for id in cfg.instrs(block).filter(|&id| !is_first || id >= start) {
-                    body.for_each_read(&body.instrs[id], |register| meet(id, register));
+                    uses.reads(id).iter().for_each(|&register| meet(id, register));
                 }
                 cfg.successors(block).for_each(&mut enqueue);
             } else {
                 for id in cfg.instrs(block).rev().filter(|&id| !is_first || id < start) {
-                    body.for_each_write(&body.instrs[id], |register, _| meet(id, register));
+                    uses.writes(id).iter().for_each(|write| meet(id, write.reg));
                 }
                 cfg.predecessors(block).for_each(&mut enqueue);
             }

@@ -14,7 +14,7 @@ use super::warp::Spread;
 use super::{Origin, Uniformity};
 use crate::analysis::{FunctionAnalysis, ModuleAnalysis};
 use crate::isa::{Opcode, Operation, Space};
-use crate::sema::{Base, FuncId, InstrId, Operand, Role, Symbol};
+use crate::sema::{FuncId, InstrId, Operand, Role, Symbol};
 
 #[derive(Clone, Debug)]
 pub(super) struct Argument {
@@ -122,8 +122,7 @@ impl Evaluator<'_> {
             let operation = function.operation(store);
             if let (Opcode::St, Some(ty), None) =
                 (operation.opcode, operation.ty(), function.body.instrs[store].guard)
-                && let [Operand::Address { base: Base::Variable(id), offset }, stored] =
-                    function.operands(store)
+                && let [Operand::VariableAddress(id, offset), stored] = function.operands(store)
                 && let Some(&position) = positions.get(id)
             {
                 let elements = stored
@@ -166,8 +165,7 @@ impl FunctionAnalysis<'_> {
 
     /// What the `index`th destination of an `ld.param` receives.
     pub(super) fn loaded_argument(&self, load: InstrId, index: u32) -> Option<&Argument> {
-        let [_, Operand::Address { base: Base::Variable(id), offset }] = *self.operands(load)
-        else {
+        let [_, Operand::VariableAddress(id, offset)] = *self.operands(load) else {
             return None;
         };
         let Role::Parameter(position) = self.module.variables[id].role else { return None };

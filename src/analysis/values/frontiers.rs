@@ -6,8 +6,8 @@
 
 use cranelift_entity::EntityRef;
 
-use super::lists::Lists;
 use crate::flow::{BlockId, Cfg, Dominators, Loops};
+use crate::lists::Lists;
 
 /// Frontiers are quadratic in the worst case. Compiled code has two or three entries per block.
 const MOST_ENTRIES_PER_BLOCK: usize = 64;

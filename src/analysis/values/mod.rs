@@ -5,7 +5,7 @@ mod branches;
 mod callers;
 mod frontiers;
 mod integer;
-mod lists;
+
 mod names;
 mod origins;
 mod shape;

@@ -16,11 +16,12 @@ use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 
 use super::frontiers::Frontiers;
-use super::lists::Lists;
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::liveness::Liveness;
+use crate::analysis::register_uses::{RegisterUses, Write};
 use crate::flow::{BlockId, Cfg, Dominators};
 use crate::isa::Opcode;
+use crate::lists::Lists;
 use crate::sema::{Body, InstrId, Operand, RegId, Role};
 
 /// Steps in placing merges, and their inputs. Compiled code needs about one per instruction.
@@ -96,9 +97,9 @@ impl Ssa {
         places.sort_unstable();
 
         let mut ssa = Self::default();
-        ssa.values.reserve(places.len() + body.instrs.len());
+        ssa.values.reserve(places.len() + body.instrs.len() + body.instrs.len() / 4);
         ssa.instrs.resize(body.instrs.len());
-        ssa.reads.reserve(2 * body.instrs.len());
+        ssa.reads.reserve(3 * body.instrs.len());
         ssa.input_starts.push(0);
         for phis in places.chunk_by(|a, b| a.0 == b.0) {
             let (block, first) = (phis[0].0, ssa.values.len() as u32);
@@ -111,7 +112,7 @@ impl Ssa {
             }
             ssa.phis[block] = first..ssa.values.len() as u32;
         }
-        Renamer::new(&mut ssa, body, cfg).walk(function.dominators());
+        Renamer::new(&mut ssa, function).walk(function.dominators());
         Some(ssa)
     }
 
@@ -149,7 +150,7 @@ impl Ssa {
         self.values[value].block
     }
 
-    /// The values that `instr` reads, in the order of `Body::for_each_read`: its guard first.
+    /// The values that `instr` reads, in the order of `RegisterUses::reads`: its guard first.
     pub fn reads(&self, instr: InstrId) -> &[ValueId] {
         let reads = &self.instrs[instr].reads;
         &self.reads[reads.start as usize..reads.end as usize]
@@ -234,11 +235,13 @@ fn place_phis(
     budget: &mut usize,
 ) -> Option<Vec<(BlockId, RegId)>> {
     let (body, cfg, dominators) = (function.body, function.cfg(), function.dominators());
-    let mut writes = Vec::with_capacity(body.instrs.len());
+    let (uses, mut writes) = (function.register_uses(), Vec::with_capacity(body.instrs.len()));
     writes.extend(liveness.live_in(Cfg::ENTRY).map(|reg| (reg, Cfg::ENTRY)));
     for &block in cfg.reverse_postorder() {
         for instr in cfg.instrs(block) {
-            body.for_each_write(&body.instrs[instr], |reg, _| writes.push((reg, block)));
+            for write in uses.writes(instr) {
+                writes.push((write.reg, block));
+            }
         }
     }
     let writes = Lists::group(body.registers.len(), &writes);
@@ -270,6 +273,7 @@ struct Renamer<'a> {
     ssa: &'a mut Ssa,
     body: &'a Body,
     cfg: &'a Cfg,
+    uses: &'a RegisterUses,
     current: Vec<PackedOption<ValueId>>,
     /// What to put back on leaving a subtree.
     overwritten: Vec<(RegId, PackedOption<ValueId>)>,
@@ -278,14 +282,16 @@ struct Renamer<'a> {
 }
 
 impl<'a> Renamer<'a> {
-    fn new(ssa: &'a mut Ssa, body: &'a Body, cfg: &'a Cfg) -> Self {
+    fn new(ssa: &'a mut Ssa, function: &'a FunctionAnalysis) -> Self {
+        let (body, cfg) = (function.body, function.cfg());
         let current = vec![PackedOption::default(); body.registers.len()];
         Self {
             ssa,
             body,
             cfg,
+            uses: function.register_uses(),
             current,
-            overwritten: Vec::new(),
+            overwritten: Vec::with_capacity(body.instrs.len()),
             arrived: vec![0; cfg.block_count()],
         }
     }
@@ -310,20 +316,17 @@ impl<'a> Renamer<'a> {
     }
 
     fn rename(&mut self, block: BlockId, id: InstrId) {
-        let (body, instr) = (self.body, &self.body.instrs[id]);
-        let first_read = self.ssa.reads.len() as u32;
-        body.for_each_read(instr, |reg| {
+        let (first_read, writes) = (self.ssa.reads.len() as u32, self.uses.writes(id));
+        for &reg in self.uses.reads(id) {
             let value = self.get(reg);
             self.ssa.reads.push(value);
-        });
+        }
         // Initial values are made first, so that this instruction's own values form one run.
-        body.for_each_write(instr, |reg, kills| {
-            if !kills {
-                self.get(reg);
-            }
-        });
-        let (first_value, mut index) = (self.ssa.values.len() as u32, 0);
-        body.for_each_write(instr, |reg, kills| {
+        for write in writes.iter().filter(|write| !write.kills) {
+            self.get(write.reg);
+        }
+        let first_value = self.ssa.values.len() as u32;
+        for (index, &Write { reg, kills }) in (0..).zip(writes) {
             let def = Def::Result { instr: id, index };
             let mut value = self.ssa.values.push(Value { def, reg, block });
             if !kills {
@@ -331,8 +334,7 @@ impl<'a> Renamer<'a> {
                 value = self.ssa.values.push(Value { def, reg, block });
             }
             self.set(reg, value);
-            index += 1;
-        });
+        }
         self.ssa.instrs[id] = InstrValues {
             reads: first_read..self.ssa.reads.len() as u32,
             defined: first_value..self.ssa.values.len() as u32,
@@ -348,17 +350,21 @@ impl<'a> Renamer<'a> {
     }
 
     /// A register that nothing above has written gets its initial value, which is never undone.
+    #[inline]
     fn get(&mut self, reg: RegId) -> ValueId {
-        self.current[reg.index()].expand().unwrap_or_else(|| {
-            let def = match self.body.registers[reg].role {
-                Role::Parameter(position) => Def::Parameter(position),
-                Role::Plain | Role::Return => Def::Undefined,
-            };
-            let value = self.ssa.values.push(Value { def, reg, block: Cfg::ENTRY });
-            self.current[reg.index()] = value.into();
-            self.ssa.initial_values.push(value);
-            value
-        })
+        self.current[reg.index()].expand().unwrap_or_else(|| self.start(reg))
+    }
+
+    #[cold]
+    fn start(&mut self, reg: RegId) -> ValueId {
+        let def = match self.body.registers[reg].role {
+            Role::Parameter(position) => Def::Parameter(position),
+            Role::Plain | Role::Return => Def::Undefined,
+        };
+        let value = self.ssa.values.push(Value { def, reg, block: Cfg::ENTRY });
+        self.current[reg.index()] = value.into();
+        self.ssa.initial_values.push(value);
+        value
     }
 
     fn set(&mut self, reg: RegId, value: ValueId) {

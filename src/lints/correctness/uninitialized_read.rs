@@ -3,6 +3,7 @@
 use super::witness::{Witness, witnesses};
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::proofs::{FaultKind, Site, Storage};
+use crate::analysis::register_uses::RegisterUses;
 use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
 use crate::sema::{InstrId, RegId};
 use crate::wording::clip;
@@ -85,11 +86,8 @@ pub(super) fn check(function: &FunctionAnalysis, findings: &mut Vec<Diagnostic>)
 fn label_path(witness: &Witness, finding: Diagnostic, reg: RegId, branches: &[Site]) -> Diagnostic {
     let read = witness.fault.site;
     let body = witness.body(read);
-    let writes = |&instr: &InstrId| {
-        let mut is_written = false;
-        body.for_each_write(&body.instrs[instr], |written, _| is_written |= written == reg);
-        is_written
-    };
+    let uses = RegisterUses::new(body);
+    let writes = |&instr: &InstrId| uses.writes(instr).iter().any(|write| write.reg == reg);
     let (before, after) =
         (body.instrs.keys().rev().skip_while(|&it| it >= read.instr), body.instrs.keys());
     let Some(write) = before.chain(after).find(writes) else {

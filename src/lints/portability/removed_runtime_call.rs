@@ -3,7 +3,7 @@
 use crate::analysis::ModuleAnalysis;
 use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
 use crate::isa::{DEVICE_SYNCHRONIZE, DEVICE_SYNCHRONIZE_ADVICE, Opcode};
-use crate::sema::{Operand, Symbol};
+use crate::sema::Operand;
 
 pub(super) static RULE: Rule = Rule {
     name: "removed-runtime-call",
@@ -39,7 +39,7 @@ pub(super) fn check(analysis: &ModuleAnalysis, found: &mut Vec<Diagnostic>) {
         let instrs = body.instrs.values().filter(|i| module.operation(i).opcode == Opcode::Call);
         instrs.filter_map(|instr| body.call(instr))
     });
-    let calls = calls.filter(|call| call.target == Operand::Symbol(Symbol::Function(id), 0));
+    let calls = calls.filter(|call| call.target == Operand::Function(id));
     let places: Vec<_> = calls.map(|call| call.target_span).collect();
     let Some(&first) = places.iter().min() else { return };
     let (severity, devices) = match arch.sm {

@@ -3,7 +3,7 @@
 use crate::analysis::ModuleAnalysis;
 use crate::diagnostic::{Category, Diagnostic, Rule, Severity};
 use crate::isa::{Opcode, Space, Target, TargetSuffix};
-use crate::sema::{Base, Body, Instr, Module, Operand};
+use crate::sema::{Body, Instr, Module, Operand};
 use crate::span::Span;
 
 pub(super) static RULE: Rule = Rule {
@@ -48,7 +48,7 @@ fn first_short_address(module: &Module) -> Option<Span> {
             Opcode::Ld | Opcode::Ldu | Opcode::St | Opcode::Atom | Opcode::Red
         ) && matches!(operation.space(), None | Some(Space::Global))
             && body[instr.operands].iter().any(|operand| {
-                matches!(operand, Operand::Address { base: Base::Reg(reg), .. }
+                matches!(operand, Operand::RegAddress(reg, _)
                     if body.registers[*reg].ty.bits() == 32)
             })
     };

@@ -87,7 +87,7 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
         for operand in function.operands(instr) {
             let is_indexed = matches!(operand, Operand::Indexed(_));
             function.body.for_each_leaf(operand, &mut |leaf| {
-                if let Operand::Symbol(Symbol::Variable(variable), _) = *leaf
+                if let Operand::Variable(variable, _) = *leaf
                     && is_local(variable)
                 {
                     let is_fixed = !is_indexed || !has_register(function, operand);
@@ -131,8 +131,7 @@ impl Tracker<'_> {
                     User::Merge(merge) => self.mark(merge, Pointer { is_fixed: false, ..pointer }),
                     User::Instr(instr) => {
                         let is_address = self.function.operands(instr).iter().any(|operand| {
-                            matches!(operand, Operand::Address { .. })
-                                && operand.register() == Some(register)
+                            operand.base().is_some() && operand.register() == Some(register)
                         });
                         let mut others = self.ssa.reads(instr).iter().filter(|&&it| it != value);
                         let is_fixed = pointer.is_fixed

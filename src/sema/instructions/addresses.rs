@@ -22,7 +22,7 @@ impl Statement<'_> {
         span: Span,
     ) -> Result<(), Problem> {
         match operand {
-            Operand::Address { base, .. } => self.match_base(pointer, base),
+            _ if let Some(base) = operand.base() => self.match_base(pointer, base),
             Operand::Indexed(parts) => (self.indexed_variable(parts)?)
                 .map_or(Ok(()), |array| self.match_base(pointer, Base::Variable(array))),
             Operand::Unified(inside) => {
@@ -31,7 +31,7 @@ impl Statement<'_> {
                 require(pointer.unified && is_global, Problem::Unified)?;
                 self.note(span, Feature::Unified);
                 match self.body[inside] {
-                    [Operand::Address { base, .. }] => self.match_base(pointer, base),
+                    [address] if let Some(base) = address.base() => self.match_base(pointer, base),
                     [Operand::Invalid] => Ok(()),
                     _ => Err(Problem::Kind),
                 }
@@ -44,8 +44,8 @@ impl Statement<'_> {
     pub(super) fn match_pointer(&self, pointer: &Pointer, operand: Operand) -> Result<(), Problem> {
         let base = match operand {
             Operand::Reg(reg) | Operand::RegOffset(reg, _) => Base::Reg(reg),
-            Operand::Symbol(Symbol::Variable(variable), _) => Base::Variable(variable),
-            Operand::Address { base, .. } => base,
+            Operand::Variable(variable, _) => Base::Variable(variable),
+            _ if let Some(base) = operand.base() => base,
             _ => return Err(Problem::Kind),
         };
         self.match_base(pointer, base)
@@ -55,13 +55,16 @@ impl Statement<'_> {
     pub(super) fn indexed_variable(&self, parts: Operands) -> Result<Option<VarId>, Problem> {
         match self.body[parts] {
             [Operand::Invalid, _] | [_, Operand::Invalid] => Ok(None),
-            [Operand::Symbol(Symbol::Variable(array), _), index] => {
+            [Operand::Variable(array, _), index] => {
                 require(!self.module.variables[array].dimensions.is_empty(), Problem::NotArray)?;
                 let is_integer = match index.register() {
                     Some(reg) => self.body.registers[reg].ty.is_integral(),
                     None => matches!(
                         index,
-                        Operand::Int(_) | Operand::Symbol(..) | Operand::Special { .. }
+                        Operand::Int(_)
+                            | Operand::Variable(..)
+                            | Operand::Function(_)
+                            | Operand::Special { .. }
                     ),
                 };
                 require(is_integer, Problem::Index).map(|()| Some(array))

@@ -57,14 +57,14 @@ impl Statement<'_> {
             Operand::Bracketed(parts) => {
                 return format!("{} in brackets", count(self.body[parts].len() as u64, "operand"));
             }
-            Operand::Symbol(Symbol::Variable(variable), _) => {
+            Operand::Variable(variable, _) => {
                 let variable = &self.module.variables[variable];
                 return match variable.ty.is_opaque() {
                     true => format!("a `{}`", variable.ty),
                     false => format!("a `{}` variable", variable.space),
                 };
             }
-            Operand::Symbol(Symbol::Function(_), _) => "a function",
+            Operand::Function(_) => "a function",
             Operand::Int(_) => "an integer",
             Operand::F32(_) => "a single-precision constant",
             Operand::F64(_) => "a double-precision constant",
@@ -74,7 +74,11 @@ impl Statement<'_> {
                 LabelKind::CallTargets(_) => "a list of call targets",
                 LabelKind::Prototype(_) => "a prototype",
             },
-            Operand::Address { .. } | Operand::Unified(_) | Operand::Indexed(_) => "an address",
+            Operand::RegAddress(..)
+            | Operand::VariableAddress(..)
+            | Operand::AbsoluteAddress(_)
+            | Operand::Unified(_)
+            | Operand::Indexed(_) => "an address",
             Operand::Pair(_) => "a pair",
             Operand::List(_) => "a list in parentheses",
             Operand::Sink | Operand::Invalid => "a placeholder",

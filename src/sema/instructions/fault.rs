@@ -181,7 +181,7 @@ impl Statement<'_> {
         let (spelling, quoted) = (self.spelling(), self.quote(fault.span));
         let message = format!("`{spelling}` needs {wanted}, but `{quoted}` is {found}");
         let error = rule.at(fault.span, message).label(format!("expected {wanted}"));
-        let is_address = |operand: &Operand| matches!(operand, Operand::Address { .. });
+        let is_address = |operand: &Operand| operand.base().is_some();
         match (&fault.parameter.kind, fault.operand) {
             (Kind::Value(Value { ty: Type::F32 | Type::F64, .. }), Operand::Int(number)) => {
                 error.suggest(fault.span, Some(format!("{number}.0")))
@@ -196,9 +196,13 @@ impl Statement<'_> {
             {
                 error.suggest(fault.span, Some(format!("{quoted}.x")))
             }
-            (Kind::Address(_), Operand::Reg(_) | Operand::RegOffset(..) | Operand::Symbol(..)) => {
-                error.suggest(fault.span, Some(format!("[{}]", fault.span.text(self.text))))
-            }
+            (
+                Kind::Address(_),
+                Operand::Reg(_)
+                | Operand::RegOffset(..)
+                | Operand::Variable(..)
+                | Operand::Function(_),
+            ) => error.suggest(fault.span, Some(format!("[{}]", fault.span.text(self.text)))),
             (Kind::Value(value), Operand::Reg(reg)) if fault.problem == Problem::Type => error
                 .help(conversion_advice(
                     value.ty,

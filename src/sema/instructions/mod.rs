@@ -193,10 +193,10 @@ impl Statement<'_> {
             (Opcode::Call, first) => matches!(first, Some(Operand::List(_))),
             (Opcode::Bar | Opcode::Barrier, _) => operation.has(Modifier::Red),
             (Opcode::Bra | Opcode::Brx | Opcode::Nanosleep | Opcode::Stackrestore, _) => false,
-            (_, first) => !matches!(
-                first,
-                None | Some(Operand::Address { .. } | Operand::Bracketed(_) | Operand::Indexed(_))
-            ),
+            (_, first) => first.is_some_and(|first| {
+                first.base().is_none()
+                    && !matches!(first, Operand::Bracketed(_) | Operand::Indexed(_))
+            }),
         })
     }
 }

@@ -5,7 +5,7 @@ use super::fault::{Fault, Problem};
 use super::statement::{Feature, Statement};
 use crate::isa::table::{Access, Kind, Overload, Parameter, Selection, Value};
 use crate::isa::{Axis, Opcode, Space, SpecialRegister, Type};
-use crate::sema::{Base, LabelKind, Operand, Operands, Role, Selector, Symbol, VarId};
+use crate::sema::{Base, LabelKind, Operand, Operands, Role, Selector, VarId};
 use crate::span::Span;
 
 impl Statement<'_> {
@@ -56,8 +56,8 @@ impl Statement<'_> {
                     && value.allowed.is_empty()
                     && !value.register_only
             }
-            (Kind::Address(pointer), Operand::Address { base, .. }) => {
-                self.match_base(pointer, *base).is_ok()
+            (Kind::Address(pointer), Operand::RegAddress(reg, _)) => {
+                self.match_base(pointer, Base::Reg(*reg)).is_ok()
             }
             _ => false,
         }
@@ -85,8 +85,10 @@ impl Statement<'_> {
                 self.match_all(parts, inside)?;
                 self.needs_a_result(inside)
             }
-            (Kind::Bracketed(parts), Operand::Address { base, offset: 0 }) if parts.len() == 1 => {
-                return self.match_one(&parts[0], without_brackets(base), span);
+            (Kind::Bracketed(parts), _)
+                if let ([only], Some(inside)) = (&parts[..], without_brackets(operand)) =>
+            {
+                return self.match_one(only, inside, span);
             }
             (Kind::Label | Kind::BranchTargets, Operand::Label(label)) => {
                 match (&parameter.kind, &self.body.labels[label].kind) {
@@ -173,13 +175,13 @@ impl Statement<'_> {
             Operand::Special { register, axis, negated } => {
                 return self.match_special(value, register, axis, negated, span);
             }
-            Operand::Symbol(Symbol::Function(function), _) => {
+            Operand::Function(function) => {
                 if self.module.functions[function].is_kernel() {
                     self.note(span, Feature::KernelAddress);
                 }
                 return require(!value.is_fixed, Problem::Kind);
             }
-            Operand::Symbol(Symbol::Variable(variable), _) => {
+            Operand::Variable(variable, _) => {
                 return self.match_variable(value, variable, span);
             }
             Operand::Indexed(parts) if value.symbol => {
@@ -244,7 +246,7 @@ impl Statement<'_> {
 
     fn match_handle(&self, ty: Type, operand: Operand, span: Span) -> Result<(), Problem> {
         match operand {
-            Operand::Symbol(Symbol::Variable(variable), 0) => {
+            Operand::Variable(variable, 0) => {
                 let variable = &self.module.variables[variable];
                 let is_legacy = variable.space == Space::Tex && ty == Type::Texref;
                 require(variable.ty == ty || is_legacy, Problem::Kind)
@@ -267,11 +269,12 @@ pub(super) fn is_constant(operand: Operand) -> bool {
     matches!(operand, Operand::Int(_) | Operand::F32(_) | Operand::F64(_))
 }
 
-fn without_brackets(base: Base) -> Operand {
-    match base {
-        Base::Absolute => Operand::Int(0),
-        Base::Reg(reg) => Operand::Reg(reg),
-        Base::Variable(variable) => Operand::Symbol(Symbol::Variable(variable), 0),
+fn without_brackets(operand: Operand) -> Option<Operand> {
+    match operand {
+        Operand::AbsoluteAddress(0) => Some(Operand::Int(0)),
+        Operand::RegAddress(reg, 0) => Some(Operand::Reg(reg)),
+        Operand::VariableAddress(variable, 0) => Some(Operand::Variable(variable, 0)),
+        _ => None,
     }
 }
 

@@ -6,7 +6,7 @@ use super::operands::{is_constant, require};
 use super::statement::{Feature, Statement};
 use crate::isa::Type;
 use crate::isa::table::{Access, Parameter, Value};
-use crate::sema::{Operand, Operands, Symbol};
+use crate::sema::{Operand, Operands};
 use crate::span::Span;
 
 impl Statement<'_> {
@@ -52,9 +52,7 @@ impl Statement<'_> {
         match element {
             Operand::Reg(reg) | Operand::Element(reg, _) => Some(self.body.registers[reg].ty),
             Operand::Special { register, .. } => Some(register.ty()),
-            Operand::Symbol(Symbol::Variable(variable), _) => {
-                Some(self.module.variables[variable].ty)
-            }
+            Operand::Variable(variable, _) => Some(self.module.variables[variable].ty),
             _ => None,
         }
     }
@@ -75,7 +73,7 @@ impl Statement<'_> {
             Operand::Element(..) => {}
             // ptxas takes these two in any vector, even in a result.
             Operand::Special { register, .. } => self.note(span, Feature::Special(register)),
-            Operand::Symbol(Symbol::Variable(variable), 0) => {
+            Operand::Variable(variable, 0) => {
                 require(self.module.variables[variable].dimensions.is_empty(), Problem::Variable)?;
             }
             _ if access != Access::Read => return Err(Problem::NotWritable),

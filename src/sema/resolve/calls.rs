@@ -5,7 +5,7 @@ use super::rules::INVALID_CALL;
 use crate::diagnostic::Diagnostic;
 use crate::isa::{Space, Type, Version};
 use crate::sema::{
-    Call, FuncId, Instr, LabelKind, Operand, Operands, Parameter, Role, Signature, Symbol, Variable,
+    Call, FuncId, Instr, LabelKind, Operand, Operands, Parameter, Role, Signature, Variable,
 };
 use crate::span::Span;
 use crate::syntax::tree::{ExprId, ExprKind};
@@ -73,16 +73,12 @@ impl Resolver<'_, '_> {
         };
         match (call.target, call.candidates) {
             (Operand::Invalid, _) | (_, Some(Operand::Invalid)) => Ok(Vec::new()),
-            (Operand::Symbol(Symbol::Function(id), _), _)
-                if self.module.functions[id].is_kernel() =>
-            {
-                fault(
-                    call.target_span,
-                    format!("{} is a kernel, which can be launched but not called", target()),
-                )
-            }
-            (Operand::Symbol(Symbol::Function(id), _), None) => Ok(vec![of_function(&id)]),
-            (Operand::Symbol(Symbol::Function(_), _), Some(_)) => {
+            (Operand::Function(id), _) if self.module.functions[id].is_kernel() => fault(
+                call.target_span,
+                format!("{} is a kernel, which can be launched but not called", target()),
+            ),
+            (Operand::Function(id), None) => Ok(vec![of_function(&id)]),
+            (Operand::Function(_), Some(_)) => {
                 fault(last, "a direct call ends with its arguments, in parentheses".into())
             }
             (Operand::Reg(reg), _) if !is_pointer(self.body.registers[reg].ty) => fault(
@@ -110,7 +106,7 @@ impl Resolver<'_, '_> {
                         format!("{} is not a `.callprototype` or `.calltargets`", self.quote(last)),
                     ),
                 },
-                Operand::Symbol(Symbol::Variable(table), _)
+                Operand::Variable(table, _)
                     if !functions_in(&self.module.variables[table]).is_empty() =>
                 {
                     Ok(functions_in(&self.module.variables[table])
@@ -194,7 +190,7 @@ impl Resolver<'_, '_> {
                     align: bytes,
                 }
             }
-            Operand::Symbol(Symbol::Variable(id), _) => match &self.module.variables[id] {
+            Operand::Variable(id, _) => match &self.module.variables[id] {
                 Variable {
                     space: Space::Param,
                     role: Role::Plain,

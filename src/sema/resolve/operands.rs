@@ -6,9 +6,7 @@ use super::labels::Slot;
 use super::rules::{INVALID_CONSTANT, UNDEFINED_NAME};
 use super::scopes::{Entity, Found, Template};
 use crate::isa::{Axis, Opcode, Operation, SpecialRegister};
-use crate::sema::{
-    Base, Guard, Instr, OpId, Operand, Operands, RegId, Register, Selector, Symbol, Variable,
-};
+use crate::sema::{Guard, Instr, OpId, Operand, Operands, RegId, Register, Selector, Variable};
 use crate::span::Span;
 use crate::syntax::rules::SYNTAX;
 use crate::syntax::tokens;
@@ -217,8 +215,8 @@ impl<'a> Resolver<'a, '_> {
     fn named(&mut self, name: Span) -> Option<Operand> {
         Some(match self.lookup(name) {
             Some(Entity::Register(reg)) => Operand::Reg(reg),
-            Some(Entity::Variable(variable)) => Operand::Symbol(Symbol::Variable(variable), 0),
-            Some(Entity::Function(function)) => Operand::Symbol(Symbol::Function(function), 0),
+            Some(Entity::Variable(variable)) => Operand::Variable(variable, 0),
+            Some(Entity::Function(function)) => Operand::Function(function),
             Some(Entity::Label(label)) => Operand::Label(label),
             Some(Entity::Faulty | Entity::ModuleRegister(_)) => Operand::Invalid,
             None if self.text(name) == "_" => Operand::Sink,
@@ -308,9 +306,7 @@ impl<'a> Resolver<'a, '_> {
         match (self.value(name), self.integer(offset)) {
             (Operand::Invalid, _) | (_, None) => Operand::Invalid,
             (Operand::Reg(reg), Some(offset)) => Operand::RegOffset(reg, offset),
-            (Operand::Symbol(symbol @ Symbol::Variable(_), _), Some(offset)) => {
-                Operand::Symbol(symbol, offset)
-            }
+            (Operand::Variable(variable, _), Some(offset)) => Operand::Variable(variable, offset),
             // ptxas takes `%laneid+1`, which the typed module has no place for.
             (Operand::Special { .. }, _) => Operand::Invalid,
             _ => {
@@ -330,18 +326,15 @@ impl<'a> Resolver<'a, '_> {
                 (base, self.integer(offset))
             }
             _ => {
-                return self.integer(place).map_or(Operand::Invalid, |offset| Operand::Address {
-                    base: Base::Absolute,
-                    offset,
-                });
+                return self.integer(place).map_or(Operand::Invalid, Operand::AbsoluteAddress);
             }
         };
         let name = self.tree[name].span;
         match (self.value(name), offset) {
             (Operand::Invalid, _) | (_, None) => Operand::Invalid,
-            (Operand::Reg(reg), Some(offset)) => Operand::Address { base: Base::Reg(reg), offset },
-            (Operand::Symbol(Symbol::Variable(variable), _), Some(offset)) => {
-                Operand::Address { base: Base::Variable(variable), offset }
+            (Operand::Reg(reg), Some(offset)) => Operand::RegAddress(reg, offset),
+            (Operand::Variable(variable, _), Some(offset)) => {
+                Operand::VariableAddress(variable, offset)
             }
             _ => self.refuse(
                 name,
@@ -358,14 +351,12 @@ impl<'a> Resolver<'a, '_> {
         let (array, index) = (self.tree[array].span, self.tree[index].span);
         match self.body[operands] {
             [Operand::Invalid, _] | [_, Operand::Invalid] => Operand::Invalid,
-            [Operand::Symbol(Symbol::Variable(variable), _), position]
+            [Operand::Variable(variable, _), position]
                 if !self.module.variables[variable].dimensions.is_empty() =>
             {
                 let is_integer = |reg| self.body.registers[reg].ty.is_integral();
                 match position {
-                    Operand::Int(_) | Operand::Symbol(Symbol::Variable(_), _) => {
-                        Operand::Indexed(operands)
-                    }
+                    Operand::Int(_) | Operand::Variable(_, _) => Operand::Indexed(operands),
                     Operand::Reg(reg) | Operand::RegOffset(reg, _) if is_integer(reg) => {
                         Operand::Indexed(operands)
                     }

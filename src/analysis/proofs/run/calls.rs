@@ -32,9 +32,7 @@ impl<'a> Frame<'_, '_, 'a> {
         let Some(call) = self.body.call(&self.body.instrs[self.instr]) else { return };
         let module = self.run.module;
         let callee = match call.target {
-            Operand::Symbol(Symbol::Function(id), _) => {
-                Some(module.functions[id].aliasee.unwrap_or(id))
-            }
+            Operand::Function(id) => Some(module.functions[id].aliasee.unwrap_or(id)),
             _ => None,
         };
         let name = callee.map_or("", |id| &module.functions[id].name);
@@ -82,7 +80,7 @@ impl<'a> Frame<'_, '_, 'a> {
                 continue;
             };
             match (body[call.arguments].get(position as usize), slot) {
-                (Some(&Operand::Symbol(Symbol::Variable(from), _)), Slot::Variable(to)) => {
+                (Some(&Operand::Variable(from, _)), Slot::Variable(to)) => {
                     self.run.private.pass(from, to);
                 }
                 (Some(argument), Slot::Register(reg)) => {
@@ -106,7 +104,7 @@ impl<'a> Frame<'_, '_, 'a> {
 
         for (destination, slot) in body[call.returns].iter().zip(results) {
             match (destination, slot) {
-                (&Operand::Symbol(Symbol::Variable(to), _), Slot::Variable(from)) => {
+                (&Operand::Variable(to, _), Slot::Variable(from)) => {
                     self.run.private.pass(from, to);
                 }
                 (_, Slot::Register(reg)) => {
@@ -121,9 +119,7 @@ impl<'a> Frame<'_, '_, 'a> {
     fn skip(&mut self, call: Call) {
         let body = self.body;
         let passes_address = body[call.arguments].iter().any(|argument| match *argument {
-            Operand::Symbol(Symbol::Variable(variable), _) => {
-                self.run.private.holds_address(variable)
-            }
+            Operand::Variable(variable, _) => self.run.private.holds_address(variable),
             _ => self.read(argument).basis.has(Mark::Address),
         });
         if passes_address {

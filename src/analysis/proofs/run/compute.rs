@@ -10,6 +10,7 @@ use crate::analysis::proofs::inputs::{ROOMY, float_bits, mix};
 use crate::analysis::proofs::lanes::{Lanes, low_bits};
 use crate::analysis::proofs::trace::{Comparison, Outcome};
 use crate::analysis::proofs::value::{Basis, Form, Mark, Pointer, Value};
+use crate::analysis::register_uses::Write;
 use crate::analysis::values::{IntOp, sign_extend};
 use crate::isa::{Modifier, Opcode, Operation, Space, Type};
 use crate::sema::Operand;
@@ -242,13 +243,11 @@ impl Frame<'_, '_, '_> {
             let (a, b) = if commutes { (a.min(b), a.max(b)) } else { (a, b) };
             mix(mix(seed, a), b ^ c.rotate_left(21) ^ d.rotate_left(42))
         });
-        let (body, mut count) = (self.body, 0);
-        body.for_each_write(&body.instrs[self.instr], |reg, _| {
-            count += 1;
-            let data = self.run.sample.data(body.registers[reg].ty, self.run.block);
+        for (count, &Write { reg, .. }) in (1..).zip(self.uses.writes(self.instr)) {
+            let data = self.run.sample.data(self.body.registers[reg].ty, self.run.block);
             let lanes = self.run.map(&noise, |noise| data(noise.rotate_right(3 * count)));
             self.write(&Operand::Reg(reg), Value::new(lanes, basis));
-        });
+        }
     }
 }
 

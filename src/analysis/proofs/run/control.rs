@@ -307,7 +307,7 @@ impl Frame<'_, '_, '_> {
 
     /// The registers that one trip of a loop leaves to the next.
     fn carried(&mut self, id: LoopId) -> Rc<[RegId]> {
-        let (program, body, work) = (self.program, self.body, &mut self.run.runner.work);
+        let (program, uses, work) = (self.program, self.uses, &mut self.run.runner.work);
         let find = || {
             let (cfg, loops) = (program.function.cfg(), program.function.loops());
             let header = loops[id].header;
@@ -315,11 +315,11 @@ impl Frame<'_, '_, '_> {
             let mut carried = Vec::new();
             for instr in loops.blocks(id).iter().flat_map(|&block| cfg.instrs(block)) {
                 *work += 1;
-                body.for_each_write(&body.instrs[instr], |reg, _| {
+                for reg in uses.writes(instr).iter().map(|write| write.reg) {
                     if (program.may_meet_unwritten || program.needs(reg)) && is_live(reg) {
                         carried.push(reg);
                     }
-                });
+                }
             }
             carried.into()
         };

@@ -14,7 +14,7 @@ use crate::analysis::proofs::trace::{Access, AccessKind, Effect, EventKind};
 use crate::analysis::proofs::value::{Basis, Form, Mark, Pointer, Value};
 use crate::analysis::values::WARP_SIZE;
 use crate::isa::{Modifier, Operation, Space, Type};
-use crate::sema::{Base, Operand, Role, VarId};
+use crate::sema::{Operand, Role, VarId};
 
 /// One register's worth of an access.
 pub(super) struct Element<'e> {
@@ -99,8 +99,8 @@ impl Frame<'_, '_, '_> {
 
     fn address(&mut self, operand: &Operand, operation: &Operation) -> Value {
         match *operand {
-            Operand::Address { base: Base::Reg(reg), offset } => self.offset_register(reg, offset),
-            Operand::Address { base: Base::Variable(variable), offset } => {
+            Operand::RegAddress(reg, offset) => self.offset_register(reg, offset),
+            Operand::VariableAddress(variable, offset) => {
                 // A generic access to a named variable converts the address by itself.
                 let form = if operation.space().is_some() { Form::Native } else { Form::Generic };
                 let start = pointer_to(variable, form);

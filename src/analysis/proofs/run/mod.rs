@@ -32,6 +32,7 @@ use super::threads::{Block, Threads};
 use super::trace::{Event, EventKind, Site, Trace, Unwritten};
 use super::value::{Basis, Pointer, Value};
 use crate::analysis::FunctionAnalysis;
+use crate::analysis::register_uses::RegisterUses;
 use crate::flow::LoopId;
 use crate::sema::{Body, FuncId, InstrId, Module, VarId};
 
@@ -104,6 +105,7 @@ struct Frame<'f, 'r, 'a> {
     run: &'f mut Run<'r, 'a>,
     program: &'f Program<'a>,
     body: &'a Body,
+    uses: &'f RegisterUses,
     registers: Vec<Register>,
     /// The threads that wait at each turn of the schedule.
     waiting: BTreeMap<u32, Rc<Threads>>,
@@ -209,6 +211,7 @@ impl<'f, 'r, 'a> Frame<'f, 'r, 'a> {
             run,
             program,
             body,
+            uses: program.function.register_uses(),
             registers: vec![Register::default(); body.registers.len()],
             waiting: BTreeMap::new(),
             active,

@@ -12,7 +12,7 @@ use crate::analysis::proofs::threads::{Block, Threads};
 use crate::analysis::proofs::value::{Basis, Form, Mark, Pointer, Value};
 use crate::analysis::values::WARP_SIZE;
 use crate::isa::{Axis, SpecialRegister, Type};
-use crate::sema::{Operand, RegId, Role, Symbol, VarId};
+use crate::sema::{Operand, RegId, Role, VarId};
 
 /// Where a run puts a variable: apart from the others, and aligned for any access.
 pub(super) fn address_of(variable: VarId) -> u64 {
@@ -53,7 +53,7 @@ impl Frame<'_, '_, '_> {
             Operand::RegOffset(reg, offset) => self.offset_register(reg, offset),
             Operand::F32(number) => self.float(number.into()),
             Operand::F64(number) => self.float(number),
-            Operand::Symbol(Symbol::Variable(variable), offset) => {
+            Operand::Variable(variable, offset) => {
                 let start = pointer_to(variable, Form::Native);
                 Value { lanes: start.lanes.plus(offset as u64, 64), ..start }
             }

@@ -97,7 +97,9 @@ impl Frame<'_, '_, '_> {
         if body[instr.operands].iter().any(may_be_involved) {
             let result =
                 self.unwritten_result(action, body[instr.operands].get(1..).unwrap_or_default());
-            body.for_each_write(instr, |reg, _| self.set_unwritten(reg, result.clone()));
+            for write in self.uses.writes(self.instr) {
+                self.set_unwritten(write.reg, result.clone());
+            }
         }
     }
 

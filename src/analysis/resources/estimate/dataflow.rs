@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use cranelift_entity::EntityRef;
-use smallvec::SmallVec;
 
 use super::behaviour::{Expansion, Kind};
 use super::folding::{Fold, Folding, Home};
+use crate::analysis::FunctionAnalysis;
+use crate::analysis::register_uses::{RegisterUses, Write};
 use crate::sema::{Body, InstrId, Operand, RegId};
 
 #[derive(Clone, Copy)]
@@ -49,6 +50,7 @@ struct Binding {
 /// Reused from region to region.
 pub struct Dataflow<'a> {
     body: &'a Body,
+    uses: &'a RegisterUses,
     folding: &'a Folding<'a>,
     bindings: Vec<Binding>,
     generation: u32,
@@ -60,9 +62,11 @@ pub struct Dataflow<'a> {
 }
 
 impl<'a> Dataflow<'a> {
-    pub fn new(body: &'a Body, folding: &'a Folding<'a>) -> Self {
+    pub fn new(function: &'a FunctionAnalysis, folding: &'a Folding<'a>) -> Self {
+        let body = function.body;
         Self {
             body,
+            uses: function.register_uses(),
             folding,
             bindings: vec![Binding::default(); body.registers.len()],
             generation: 0,
@@ -110,27 +114,28 @@ impl<'a> Dataflow<'a> {
         }
         let first_input = self.inputs.len();
         let mut constant_words = 0u8;
-        body.for_each_read(instr, |reg| match self.value_of(reg) {
-            Some(value) => self.inputs.push(value),
-            None => constant_words = constant_words.saturating_add(self.folding.words(reg)),
-        });
-        let mut written = SmallVec::<[RegId; 4]>::new();
-        body.for_each_write(instr, |reg, kills| {
-            written.push(reg);
+        for &reg in self.uses.reads(id) {
+            match self.value_of(reg) {
+                Some(value) => self.inputs.push(value),
+                None => constant_words = constant_words.saturating_add(self.folding.words(reg)),
+            }
+        }
+        let written = self.uses.writes(id);
+        for &Write { reg, kills } in written {
             if !kills && let Some(old) = self.value_of(reg) {
                 self.inputs.push(old);
             }
-        });
-        if let Some(value) = self.folded(id, &self.inputs[first_input..], &written) {
+        }
+        if let Some(value) = self.folded(id, &self.inputs[first_input..], written) {
             self.inputs.truncate(first_input);
-            return written.into_iter().for_each(|reg| self.bind(reg, value));
+            return written.iter().for_each(|write| self.bind(write.reg, value));
         }
         // An access cannot take its address or its data from the constant bank.
         if constant_words > 0 && behaviour.kind.is_access() {
             let loaded = self.push_copy(constant_words, first_input);
             self.inputs.push(loaded);
         }
-        written.into_iter().for_each(|reg| self.define(reg, Some(self.nodes.len() as u32)));
+        written.iter().for_each(|write| self.define(write.reg, Some(self.nodes.len() as u32)));
         // A product or a quotient with an integer literal takes only a few plain instructions.
         let by_literal = matches!(body[instr.operands], [_, _, Operand::Int(_)]);
         self.nodes.push(Node {
@@ -143,12 +148,13 @@ impl<'a> Dataflow<'a> {
     }
 
     /// What the result stands for, if the instruction costs nothing: a value, or else a constant.
-    fn folded(&self, id: InstrId, inputs: &[u32], written: &[RegId]) -> Option<Option<u32>> {
+    fn folded(&self, id: InstrId, inputs: &[u32], written: &[Write]) -> Option<Option<u32>> {
         match (self.folding.fold(&self.body.instrs[id]), inputs, written) {
             (Fold::IfConstant | Fold::IfOneRegister, [], _) => Some(None),
-            (Fold::IfOneRegister, &[value], &[reg]) => (self.values[value as usize].words
-                <= self.folding.words(reg))
-            .then_some(Some(value)),
+            (Fold::IfOneRegister, &[value], &[Write { reg, .. }]) => {
+                (self.values[value as usize].words <= self.folding.words(reg))
+                    .then_some(Some(value))
+            }
             _ => None,
         }
     }
@@ -204,6 +210,7 @@ impl<'a> Dataflow<'a> {
         }
     }
 
+    #[inline(always)]
     fn value_of(&mut self, reg: RegId) -> Option<u32> {
         let reg = self.owner(reg)?;
         if self.bindings[reg.index()].generation != self.generation {

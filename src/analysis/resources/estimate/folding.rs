@@ -9,8 +9,9 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::behaviour::{Behaviour, Kind};
 use crate::analysis::FunctionAnalysis;
+use crate::analysis::register_uses::{RegisterUses, Write};
 use crate::isa::{SpecialRegister, Type};
-use crate::sema::{Base, Body, Instr, InstrId, Module, OpId, Operand, RegId, Role};
+use crate::sema::{Body, Instr, InstrId, Module, OpId, Operand, RegId, Role};
 
 /// The longest chain of instructions that ptxas repeats to save a register.
 const MOST_STEPS: u8 = 4;
@@ -65,6 +66,7 @@ pub enum Fold {
 pub struct Folding<'a> {
     module: &'a Module,
     body: &'a Body,
+    uses: &'a RegisterUses,
     behaviours: &'a [Behaviour],
     is_kernel: bool,
     registers: Vec<Facts>,
@@ -74,7 +76,7 @@ pub struct Folding<'a> {
 }
 
 impl<'a> Folding<'a> {
-    pub fn new(function: &FunctionAnalysis<'a>, behaviours: &'a [Behaviour]) -> Self {
+    pub fn new(function: &'a FunctionAnalysis, behaviours: &'a [Behaviour]) -> Self {
         let body = function.body;
         let demotes = function.module.header.map_f64_to_f32;
         let registers = body.registers.values().map(|register| Facts {
@@ -89,6 +91,7 @@ impl<'a> Folding<'a> {
         let mut folding = Self {
             module: function.module,
             body,
+            uses: function.register_uses(),
             behaviours,
             is_kernel: function.function.is_kernel(),
             registers: registers.collect(),
@@ -135,7 +138,7 @@ impl<'a> Folding<'a> {
     fn record_writes(&mut self, id: InstrId) -> bool {
         let (body, instr) = (self.body, &self.body.instrs[id]);
         let mut is_root = instr.written == 0 || self.behaviour(instr.op).has_effect;
-        body.for_each_write(instr, |reg, kills| {
+        for &Write { reg, kills } in self.uses.writes(id) {
             let facts = &mut self.registers[reg.index()];
             facts.writes = 2.min(facts.writes + if kills { 1 } else { 2 });
             self.writes.push((id, facts.last_write));
@@ -143,7 +146,7 @@ impl<'a> Folding<'a> {
             if body.registers[reg].role == Role::Return {
                 (facts.need, is_root) = (Need::All, true);
             }
-        });
+        }
         if is_root {
             self.needs[id] = Need::All;
         }
@@ -166,7 +169,7 @@ impl<'a> Folding<'a> {
                     continue;
                 }
                 body.for_each_leaf(operand, &mut |leaf| match (leaf, leaf.register()) {
-                    (Operand::Address { .. }, Some(reg)) => {
+                    (Operand::RegAddress(..), Some(reg)) => {
                         self.require(reg, of_address, &mut work)
                     }
                     (_, Some(reg)) => {
@@ -225,23 +228,26 @@ impl<'a> Folding<'a> {
     }
 
     fn is_call_result(&self, operands: &[Operand]) -> bool {
-        matches!(operands, [_, Operand::Address { base: Base::Variable(id), .. }]
+        matches!(operands, [_, Operand::VariableAddress(id, _)]
             if self.module.variables[*id].role == Role::Plain)
     }
 
     fn find_home(&mut self, id: InstrId) {
-        let (body, instr) = (self.body, &self.body.instrs[id]);
+        let instr = &self.body.instrs[id];
         let fold = self.fold(instr);
         let is_cheap =
             matches!(self.behaviour(instr.op).kind, Kind::Copy | Kind::Offset | Kind::Compute);
         if self.needs[id] == Need::Nothing || !is_cheap && matches!(fold, Fold::No) {
             return;
         }
-        let (source, steps) = self.operands_home(instr);
+        let (source, steps) = self.operands_home(id);
         let mut is_emitted = instr.written == 0;
-        body.for_each_write(instr, |reg, _| {
+        for &Write { reg, .. } in self.uses.writes(id) {
+            if self.registers[reg.index()].writes > 1 {
+                is_emitted = true;
+                continue;
+            }
             let home = match (&fold, source) {
-                _ if self.registers[reg.index()].writes > 1 => return is_emitted = true,
                 (Fold::IfConstant | Fold::IfOneRegister, Home::Constant) => source,
                 (Fold::IfOneRegister, Home::Alias(root))
                     if root != reg && self.words(root) <= self.words(reg) =>
@@ -257,16 +263,16 @@ impl<'a> Folding<'a> {
                 _ => steps,
             };
             is_emitted |= home == Home::Own;
-        });
+        }
         if !is_emitted {
             self.needs[id] = Need::Nothing;
         }
     }
 
     /// Whether the operands are all constants, or all but one, and the most steps that recompute any.
-    fn operands_home(&self, instr: &Instr) -> (Home, Option<u8>) {
+    fn operands_home(&self, instr: InstrId) -> (Home, Option<u8>) {
         let (mut home, mut steps) = (Home::Constant, Some(0));
-        self.body.for_each_read(instr, |reg| {
+        for &reg in self.uses.reads(instr) {
             let facts = &self.registers[reg.index()];
             steps = steps.zip(facts.steps).map(|(most, own)| own.max(most));
             home = match (home, facts.home) {
@@ -275,7 +281,7 @@ impl<'a> Folding<'a> {
                 (Home::Constant, alias @ Home::Alias(_)) => alias,
                 _ => Home::Own,
             };
-        });
+        }
         (home, steps)
     }
 }

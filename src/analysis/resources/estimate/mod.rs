@@ -86,7 +86,7 @@ impl Simulator {
             function,
             liveness,
             folding: &folding,
-            flow: Dataflow::new(function.body, &folding),
+            flow: Dataflow::new(function, &folding),
             scheduler: Scheduler::default(),
             profile: Profile::default(),
             budget: FREE_STEPS + MOST_STEPS_PER_INSTRUCTION * function.body.instrs.len(),

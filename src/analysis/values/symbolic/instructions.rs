@@ -5,7 +5,7 @@ use crate::analysis::values::uniformity::{loaded_contents, special_register};
 use crate::analysis::values::{IntKind, IntOp, Uniformity, ValueId, WARP_SIZE};
 use crate::flow::BlockId;
 use crate::isa::{Axis, Modifier, Opcode, Space, SpecialRegister, Type};
-use crate::sema::{Base, InstrId, Operand, Role, Symbol};
+use crate::sema::{InstrId, Operand, Role};
 
 impl Evaluator<'_> {
     /// The value of a source operand, or the address that one in brackets gives.
@@ -92,14 +92,11 @@ impl Evaluator<'_> {
         match *operand {
             Operand::Reg(reg) => register(self, reg),
             Operand::NotReg(reg) => register(self, reg).map(|condition| self.negate(condition)),
-            Operand::RegOffset(reg, offset) | Operand::Address { base: Base::Reg(reg), offset } => {
+            Operand::RegOffset(reg, offset) | Operand::RegAddress(reg, offset) => {
                 Some(register(self, reg)?.plus(offset))
             }
-            Operand::Int(number) | Operand::Address { base: Base::Absolute, offset: number } => {
-                Some(Expr::constant(number))
-            }
-            Operand::Symbol(Symbol::Variable(id), offset)
-            | Operand::Address { base: Base::Variable(id), offset } => {
+            Operand::Int(number) | Operand::AbsoluteAddress(number) => Some(Expr::constant(number)),
+            Operand::Variable(id, offset) | Operand::VariableAddress(id, offset) => {
                 Some(variable(self, id).plus(offset))
             }
             Operand::Special { register, axis, negated: false } => self.special(register, axis),
@@ -107,8 +104,7 @@ impl Evaluator<'_> {
                 self.operand(block, instr, self.function.body[inner].first()?)
             }
             Operand::Indexed(inner) => {
-                let [Operand::Symbol(Symbol::Variable(id), _), index] = self.function.body[inner]
-                else {
+                let [Operand::Variable(id, _), index] = self.function.body[inner] else {
                     return None;
                 };
                 let array = &self.function.module.variables[id];

@@ -4,10 +4,10 @@ use super::joins::{Effect, JoinFinder};
 use super::{Fact, StaggeredExit, Uniformities, Uniformity, loops_left, sources};
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::frontiers::Frontiers;
-use crate::analysis::values::lists::Lists;
 use crate::analysis::values::{BlockShape, Def, Ssa, User, ValueId};
 use crate::flow::{BlockId, LoopId};
 use crate::isa::{Modifier, Opcode};
+use crate::lists::Lists;
 use crate::sema::InstrId;
 
 const MOST_STEPS_PER_INSTRUCTION: usize = 64;

@@ -4,7 +4,7 @@ use super::super::addresses::NO_SHORT_ADDRESSES;
 use super::super::rules::{INVALID_ADDRESS, INVALID_MODIFIER, INVALID_OPERAND, REMOVED_FORM};
 use super::{Constraint, Findings, Gates, Outcome, Statement};
 use crate::isa::{DEVICE_SYNCHRONIZE, DEVICE_SYNCHRONIZE_ADVICE, Opcode, Space, Type, Version};
-use crate::sema::{Operand, Symbol};
+use crate::sema::Operand;
 
 pub(super) const CONSTRAINTS: &[(&str, Constraint)] = &[
     ("policy-fraction", policy_fraction),
@@ -45,7 +45,7 @@ fn runtime_call(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outco
     if header.target.sm >= 90
         && header.version.needs_cuda_12()
         && let Some(call) = statement.body.call(statement.instr)
-        && let Operand::Symbol(Symbol::Function(callee), _) = call.target
+        && let Operand::Function(callee) = call.target
         && &*statement.module.functions[callee].name == DEVICE_SYNCHRONIZE
     {
         let message = format!("`{DEVICE_SYNCHRONIZE}` was removed for sm_90 and later");

@@ -3,7 +3,7 @@
 use super::super::rules::INVALID_ADDRESS;
 use super::{Constraint, Findings, Gates, Outcome, Statement};
 use crate::isa::{Space, Type};
-use crate::sema::{Base, Operand};
+use crate::sema::Operand;
 
 pub(super) const CONSTRAINTS: &[(&str, Constraint)] = &[
     ("address-size", address_size),
@@ -37,7 +37,7 @@ fn base_registers(
     fits: impl Fn(usize, Type) -> bool,
 ) -> Outcome {
     for (position, &operand) in statement.operands().iter().enumerate() {
-        let Operand::Address { base: Base::Reg(reg), .. } = operand else { continue };
+        let Operand::RegAddress(reg, _) = operand else { continue };
         let (ty, span) = (statement.body.registers[reg].ty, statement.operand_span(position));
         if !fits(position, ty) {
             let message = format!("this address needs {wanted}, but has a `{ty}`");
@@ -55,7 +55,7 @@ fn barrier_address(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Ou
         return Ok(());
     }
     for (position, &operand) in statement.operands().iter().enumerate() {
-        if let Operand::Address { base: Base::Variable(variable), .. } = operand
+        if let Operand::VariableAddress(variable, _) = operand
             && let space = statement.module.variables[variable].space
             && space != Space::Shared
         {

@@ -3,7 +3,7 @@
 use super::super::rules::{INVALID_OPERAND, OPERAND_TYPE};
 use super::{Constraint, Findings, Gates, Outcome, Statement};
 use crate::isa::Type;
-use crate::sema::{Base, Operand};
+use crate::sema::Operand;
 use crate::span::Span;
 
 pub(super) const CONSTRAINTS: &[(&str, Constraint)] =
@@ -11,8 +11,7 @@ pub(super) const CONSTRAINTS: &[(&str, Constraint)] =
 
 /// In independent mode a texture has no sampler of its own.
 fn sampler_query(statement: &Statement, _: &mut Gates, _: &mut Findings) -> Outcome {
-    let is_named =
-        matches!(statement.operands()[1], Operand::Address { base: Base::Variable(_), .. });
+    let is_named = matches!(statement.operands()[1], Operand::VariableAddress(_, _));
     if !(is_named && statement.module.header.texmode_independent) {
         return Ok(());
     }
