@@ -213,6 +213,10 @@ impl<'a> Builder<'a> {
         self.body.as_ref().is_some_and(|body| body.function.is_none())
     }
 
+    pub(super) fn is_in_nested_scope(&self) -> bool {
+        self.body.as_ref().is_some_and(|body| body.nested_scopes > 0)
+    }
+
     fn is_in_body(&self) -> bool {
         self.body.is_some()
     }

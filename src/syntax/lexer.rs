@@ -178,6 +178,14 @@ pub fn tokens(text: &str, span: Span) -> Tokens<'_> {
     Tokens(lexer)
 }
 
+/// The first token at or after `position`.
+#[inline]
+pub(super) fn first_token(text: &[u8], position: usize) -> Option<(Token, Span)> {
+    let mut lexer = Token::lexer(text);
+    lexer.bump(position);
+    Tokens(lexer).next()
+}
+
 #[derive(Clone)]
 pub struct Tokens<'a>(Lexer<'a, Token>);
 

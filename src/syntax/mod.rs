@@ -3,6 +3,7 @@
 mod builder;
 mod characters;
 mod container;
+mod cursor;
 mod decode;
 mod file;
 mod foreign;

@@ -3,6 +3,7 @@
 use lalrpop_util::{ParseError, lalrpop_mod};
 
 use super::builder::Builder;
+use super::cursor::Cursor;
 use super::lexer::{Token, tokens};
 use super::preprocessor;
 use super::recovery::{Failure, Place};
@@ -84,7 +85,8 @@ impl<'a> Parser<'a> {
     fn parse_until(&mut self, mut pause_after: u32) -> Stop {
         loop {
             if self.builder.place() == Place::Body && self.takes_shortcuts {
-                let rest = tokens(self.text, Span::new(self.builder.done.min(self.end), self.end));
+                let rest =
+                    Cursor::new(self.text, Span::new(self.builder.done.min(self.end), self.end));
                 read_plain_statements(&mut self.builder, rest);
             }
             match self.run(self.end, pause_after, None) {
@@ -268,18 +270,52 @@ mod tests {
             ".loc 1 2 3",
             "// note\n",
             "P: .calltargets f;",
+            "shfl.b32 %r1 | %p1 , %r22, %r333;",
+            ".reg .b32 %r < 5 > ;",
+            ".param .b8 x ;",
+            "{",
+            "{",
+            "}",
+            "}",
+            ".func f ( )",
             ".loc 1 2 3, function_name f, inlined_at 1 1 1",
         ];
-        let fragments =
-            ["+", "-", "1", "x", ",", ";", ":", ".u32", "|", "[", "}", "/* */", "\n# 1 \"a\"\n"];
+        let fragments = [
+            "+",
+            "-",
+            "1",
+            "x",
+            ",",
+            ";",
+            ":",
+            ".u32",
+            "|",
+            "[",
+            "}",
+            "@",
+            "!",
+            "=",
+            "<",
+            ">",
+            "/",
+            "\u{c}",
+            "/* */",
+            "\n# 1 \"a\"\n",
+        ];
         let mut rng = fastrand::Rng::with_seed(0);
-        for _ in 0..2000 {
+        for _ in 0..4000 {
             let mut words: Vec<&str> =
                 (0..4).flat_map(|_| rng.choice(statements).unwrap().split(' ')).collect();
             if rng.bool() {
                 words.insert(rng.usize(..words.len()), rng.choice(fragments).unwrap());
             }
-            let text = format!(".entry k() {{ ret; {} }}", words.join(" "));
+            let text = format!(
+                ".entry k() {{ ret; {} }}",
+                words
+                    .iter()
+                    .flat_map(|&word| [word, if rng.u8(..4) == 0 { "" } else { " " }])
+                    .collect::<String>()
+            );
             let [quick, plain] = [true, false].map(|takes_shortcuts| {
                 format!(
                     "{:?}",

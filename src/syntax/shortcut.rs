@@ -5,25 +5,22 @@
 //! to the same trees.
 
 use super::builder::{Builder, OpenList};
-use super::lexer::{Token, Tokens};
+use super::cursor::Cursor;
+use super::lexer::Token;
 use super::tree::{
-    BinaryOp, Directive, ExprId, ExprKind, ExprList, Instruction, LocPosition, StatementKind,
-    UnaryOp,
+    BinaryOp, Declaration, Declarator, Directive, ExprId, ExprKind, ExprList, Instruction,
+    LocPosition, Specifier, SpecifierKind, StatementKind, UnaryOp,
 };
 use crate::span::Span;
 
 struct Shortcut<'b, 'a> {
     builder: &'b mut Builder<'a>,
-    tokens: Tokens<'a>,
-    /// The next token. It is `Stray` at the end.
-    token: Token,
-    span: Span,
+    cursor: Cursor<'a>,
 }
 
 /// Builds statements until one is not plain.
-pub(super) fn read_plain_statements<'a>(builder: &mut Builder<'a>, tokens: Tokens<'a>) {
-    let mut shortcut = Shortcut { builder, tokens, token: Token::Stray, span: Span::default() };
-    shortcut.advance();
+pub(super) fn read_plain_statements<'a>(builder: &mut Builder<'a>, cursor: Cursor<'a>) {
+    let mut shortcut = Shortcut { builder, cursor };
     loop {
         let mark = shortcut.builder.mark();
         if shortcut.statement().is_none() {
@@ -33,80 +30,118 @@ pub(super) fn read_plain_statements<'a>(builder: &mut Builder<'a>, tokens: Token
 }
 
 impl Shortcut<'_, '_> {
-    /// Steps over the next token, and gives its place.
-    #[inline(always)]
-    fn advance(&mut self) -> Span {
-        let passed = self.span;
-        (self.token, self.span) = self.tokens.next().unwrap_or((Token::Stray, passed));
-        passed
-    }
-
-    #[inline(always)]
-    fn take(&mut self, token: Token) -> Option<Span> {
-        (self.token == token).then(|| self.advance())
-    }
-
     #[inline(always)]
     fn leaf(&mut self, token: Token, kind: ExprKind) -> Option<ExprId> {
-        self.take(token).map(|span| self.builder.expr(span.start, span.end, kind))
+        self.cursor.take(token).map(|span| self.builder.expr(span.start, span.end, kind))
     }
 
-    fn is_at_plain_statement(&mut self) -> bool {
-        while self.take(Token::Comment).is_some() {}
-        matches!(self.token, Token::DottedName | Token::Name | Token::At | Token::Loc)
+    /// A statement with no `;` is whole only if what follows cannot be part of it: a dot word may
+    /// make a label that of a prototype or a list.
+    fn is_at_statement(&mut self) -> bool {
+        self.cursor.skip_comments();
+        matches!(self.cursor.peek(), b'a'..=b'z' | b'A'..=b'Z' | b'$' | b'@' | b'{' | b'}')
+            || self.cursor.starts_with(".loc")
+            || self.cursor.starts_with(".reg")
     }
 
     fn statement(&mut self) -> Option<()> {
-        while self.take(Token::Comment).is_some() {}
-        let start = self.span.start;
-        let guard = match self.token {
-            Token::Loc => return self.loc(),
-            Token::At => Some(self.guard()?),
+        let first = self.cursor.position();
+        let guard = match self.cursor.peek() {
+            b'@' => Some(self.guard()?),
+            b'.' | b'{' | b'}' | b'/' => return self.other_statement(),
             _ => None,
         };
-        let may_be_label = guard.is_none() && self.token == Token::Name;
-        let mnemonic =
-            matches!(self.token, Token::DottedName | Token::Name).then(|| self.advance())?;
-        if may_be_label && let Some(colon) = self.take(Token::Colon) {
-            // A dot word may make it the label of a prototype or a list.
-            return self.is_at_plain_statement().then(|| {
+        let (token @ (Token::DottedName | Token::Name), mnemonic) = self.cursor.token()? else {
+            return None;
+        };
+        if guard.is_none()
+            && token == Token::Name
+            && let Some(colon) = self.cursor.mark(b':')
+        {
+            return self.is_at_statement().then(|| {
                 self.builder.statement(mnemonic.to(colon), StatementKind::Label(mnemonic))
             });
         }
-        let operands =
-            if self.token == Token::Semicolon { ExprList::default() } else { self.operands()? };
-        let end = self.take(Token::Semicolon)?.end;
+        let operands = match self.cursor.peek() {
+            b';' => ExprList::default(),
+            _ => self.list(Self::operand).map(|list| self.builder.finish(list))?,
+        };
+        let end = self.cursor.mark(b';')?.end;
         self.builder.instruction(
-            Span::new(start, end),
+            Span::new(if guard.is_some() { first } else { mnemonic.start }, end),
             Instruction { guard: guard.into(), mnemonic, operands },
         );
         Some(())
     }
 
-    fn loc(&mut self) -> Option<()> {
-        let keyword = self.advance();
-        let (file, line, column) =
-            (self.take(Token::Integer)?, self.take(Token::Integer)?, self.take(Token::Integer)?);
-        self.is_at_plain_statement().then(|| {
-            let directive =
-                Directive::Loc { position: LocPosition { file, line, column }, inlining: None };
-            self.builder
-                .statement(keyword.to(column), StatementKind::Directive(Box::new(directive)));
-        })
-    }
-
-    fn guard(&mut self) -> Option<ExprId> {
-        self.advance();
-        match self.token {
-            Token::Bang => self.prefixed(UnaryOp::Not, Token::Name, ExprKind::Name),
-            _ => self.leaf(Token::Name, ExprKind::Name),
+    fn other_statement(&mut self) -> Option<()> {
+        match self.cursor.token()? {
+            (Token::Comment, _) => Some(()),
+            (Token::Loc, keyword) => self.loc(keyword),
+            (Token::Space, space) => self.declaration(space),
+            (Token::OpenBrace, brace) if self.is_at_statement() => {
+                self.builder.open_brace(brace);
+                Some(())
+            }
+            // The parser must see where a function ends.
+            (Token::CloseBrace, brace)
+                if self.builder.is_in_nested_scope() && self.is_at_statement() =>
+            {
+                self.builder.close_brace(brace);
+                Some(())
+            }
+            _ => None,
         }
     }
 
-    fn prefixed(&mut self, op: UnaryOp, token: Token, kind: ExprKind) -> Option<ExprId> {
-        let (start, end) = (self.advance().start, self.span.end);
-        let value = self.leaf(token, kind)?;
-        Some(self.builder.expr(start, end, ExprKind::Unary(op, value)))
+    fn loc(&mut self, keyword: Span) -> Option<()> {
+        let mut number = || self.cursor.take(Token::Integer);
+        let position = LocPosition { file: number()?, line: number()?, column: number()? };
+        self.is_at_statement().then(|| {
+            let directive = Box::new(Directive::Loc { position, inlining: None });
+            self.builder
+                .statement(keyword.to(position.column), StatementKind::Directive(directive));
+        })
+    }
+
+    /// `.reg .b32 %r<8>;` or `.param .b32 x;`
+    fn declaration(&mut self, space: Span) -> Option<()> {
+        let (ty, name) = (self.cursor.take(Token::DotWord)?, self.cursor.take(Token::Name)?);
+        let mut count = None;
+        if self.cursor.mark(b'<').is_some() {
+            count = Some(self.leaf(Token::Integer, ExprKind::Integer)?);
+            self.cursor.mark(b'>')?;
+        }
+        let span = space.to(self.cursor.mark(b';')?);
+        let specifiers = vec![
+            Specifier { span: space, kind: SpecifierKind::Space { bank: None } },
+            Specifier { span: ty, kind: SpecifierKind::Word },
+        ];
+        let declarators =
+            vec![Declarator { name, count, dimensions: Vec::new(), initializer: None }];
+        let declaration = Box::new(Declaration { span, specifiers, declarators });
+        self.builder.statement(span, StatementKind::Declaration(declaration));
+        Some(())
+    }
+
+    fn guard(&mut self) -> Option<ExprId> {
+        self.cursor.mark(b'@');
+        match self.cursor.mark(b'!') {
+            Some(not) => self.prefixed(not, UnaryOp::Not, Token::Name, ExprKind::Name),
+            None => self.leaf(Token::Name, ExprKind::Name),
+        }
+    }
+
+    fn prefixed(
+        &mut self,
+        mark: Span,
+        op: UnaryOp,
+        token: Token,
+        kind: ExprKind,
+    ) -> Option<ExprId> {
+        let span = self.cursor.take(token)?;
+        let value = self.builder.expr(span.start, span.end, kind);
+        Some(self.builder.expr(mark.start, span.end, ExprKind::Unary(op, value)))
     }
 
     #[inline(always)]
@@ -115,52 +150,61 @@ impl Shortcut<'_, '_> {
         loop {
             let next = member(self)?;
             self.builder.append(list, next);
-            if self.take(Token::Comma).is_none() {
+            if self.cursor.mark(b',').is_none() {
                 return Some(list);
             }
         }
     }
 
     #[inline(always)]
-    fn operands(&mut self) -> Option<ExprList> {
-        let list = self.list(Self::operand)?;
-        Some(self.builder.finish(list))
-    }
-
-    #[inline(always)]
     fn operand(&mut self) -> Option<ExprId> {
-        match self.token {
-            Token::Name => self.leaf(Token::Name, ExprKind::Name),
-            Token::DottedName => self.leaf(Token::DottedName, ExprKind::Selected),
-            Token::Float => self.leaf(Token::Float, ExprKind::Float),
-            Token::OpenBracket => self.address(),
-            Token::OpenBrace => self.vector(),
-            _ => self.integer(),
+        match self.cursor.peek() {
+            b'[' => return self.address(),
+            b'{' => return self.vector(),
+            b'-' => return self.integer(),
+            _ => {}
         }
+        let (token, span) = self.cursor.token()?;
+        let kind = match token {
+            Token::Name if self.cursor.peek() == b'|' => return self.pair(span),
+            Token::Name => ExprKind::Name,
+            Token::Integer => ExprKind::Integer,
+            Token::DottedName => ExprKind::Selected,
+            Token::Float => ExprKind::Float,
+            _ => return None,
+        };
+        Some(self.builder.expr(span.start, span.end, kind))
     }
 
     fn integer(&mut self) -> Option<ExprId> {
-        match self.token {
-            Token::Minus => self.prefixed(UnaryOp::Minus, Token::Integer, ExprKind::Integer),
-            _ => self.leaf(Token::Integer, ExprKind::Integer),
+        match self.cursor.mark(b'-') {
+            Some(minus) => self.prefixed(minus, UnaryOp::Minus, Token::Integer, ExprKind::Integer),
+            None => self.leaf(Token::Integer, ExprKind::Integer),
         }
     }
 
+    fn pair(&mut self, first: Span) -> Option<ExprId> {
+        self.cursor.mark(b'|');
+        let left = self.builder.expr(first.start, first.end, ExprKind::Name);
+        let right = self.leaf(Token::Name, ExprKind::Name)?;
+        Some(self.builder.binary(left, BinaryOp::BitOr, right))
+    }
+
     fn address(&mut self) -> Option<ExprId> {
-        let start = self.advance().start;
-        let name = self.take(Token::Name)?;
-        let offset = if self.take(Token::Plus).is_some() { Some(self.integer()?) } else { None };
+        let start = self.cursor.mark(b'[')?.start;
+        let name = self.cursor.take(Token::Name)?;
+        let offset = if self.cursor.mark(b'+').is_some() { Some(self.integer()?) } else { None };
         let base = self.builder.expr(name.start, name.end, ExprKind::Name);
         let place = offset.map_or(base, |offset| self.builder.binary(base, BinaryOp::Add, offset));
-        let end = self.take(Token::CloseBracket)?.end;
+        let end = self.cursor.mark(b']')?.end;
         let list = self.builder.begin(place);
         Some(self.builder.enclosed(start, end, ExprKind::Brackets, list))
     }
 
     fn vector(&mut self) -> Option<ExprId> {
-        let start = self.advance().start;
+        let start = self.cursor.mark(b'{')?.start;
         let list = self.list(|shortcut| shortcut.leaf(Token::Name, ExprKind::Name))?;
-        let end = self.take(Token::CloseBrace)?.end;
+        let end = self.cursor.mark(b'}')?.end;
         Some(self.builder.enclosed(start, end, ExprKind::Braces, list))
     }
 }

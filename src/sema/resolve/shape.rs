@@ -104,9 +104,12 @@ impl Resolver<'_, '_> {
                 .into());
         };
         let (span, word) = (specifier.span, self.text(specifier.span));
+        let ty = Type::parse(word);
+        if let Some(ty) = ty.filter(|ty| ty.is_declarable()) {
+            return Ok((vector, ty));
+        }
         let quoted = self.quote(span);
-        let error = match Type::parse(word) {
-            Some(ty) if ty.is_declarable() => return Ok((vector, ty)),
+        let error = match ty {
             Some(ty) => INVALID_DECLARATION
                 .at(span, format!("{quoted} is a format that instructions name, and nothing is declared with it"))
                 .help(format!("declare it as `.b{}`", ty.bits().next_power_of_two().max(8))),
