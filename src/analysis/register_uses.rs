@@ -2,6 +2,8 @@
 //!
 //! Nearly every analysis asks for them, some several times, and walking the operands is slow.
 
+use std::ops::Range;
+
 use cranelift_entity::EntityRef;
 
 use crate::sema::{Body, InstrId, Operand, RegId};
@@ -71,6 +73,13 @@ impl RegisterUses {
     pub fn writes(&self, instr: InstrId) -> &[Write] {
         let (start, end) = self.bounds(instr);
         &self.writes[start.write as usize..end.write as usize]
+    }
+
+    /// Those of a run of instructions.
+    pub fn writes_in(&self, instrs: Range<u32>) -> &[Write] {
+        let [start, end] =
+            [instrs.start, instrs.end].map(|at| self.starts[at as usize].write as usize);
+        &self.writes[start..end]
     }
 
     #[inline]

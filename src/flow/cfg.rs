@@ -3,6 +3,8 @@
 //! A block ends at `bra`, `brx.idx`, `ret`, `exit` or `trap`, guarded or not, and before the target
 //! of a branch. Calls and other guarded instructions stay inside their block.
 
+use std::ops::Range;
+
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use petgraph::Direction;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -165,7 +167,12 @@ impl Cfg {
         &self,
         block: BlockId,
     ) -> impl DoubleEndedIterator<Item = InstrId> + ExactSizeIterator + Clone + use<> {
-        (self.blocks[block].start..self.blocks[block].end).map(InstrId::from_u32)
+        self.range(block).map(InstrId::from_u32)
+    }
+
+    /// The numbers of the block's instructions.
+    pub fn range(&self, block: BlockId) -> Range<u32> {
+        self.blocks[block].start..self.blocks[block].end
     }
 
     pub fn last_instr(&self, block: BlockId) -> Option<InstrId> {

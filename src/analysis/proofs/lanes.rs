@@ -68,6 +68,14 @@ impl Lanes {
         own.wrapping_add(self.plus) & self.mask
     }
 
+    /// `get`, for a loop over threads.
+    #[inline]
+    pub fn reader(&self) -> impl Fn(usize) -> u64 {
+        let (values, plus, mask) =
+            (self.vector.as_ref().map_or(&[][..], |it| &it.values), self.plus, self.mask);
+        move |thread| values.get(thread).map_or(plus, |own| own.wrapping_add(plus)) & mask
+    }
+
     /// The number that all threads hold.
     pub fn uniform(&self) -> Option<u64> {
         self.vector.is_none().then_some(self.plus & self.mask)

@@ -94,8 +94,10 @@ impl FunctionAnalysis<'_> {
     /// Lends the function's evaluator. `work` must not come back here.
     fn evaluate<T>(&self, work: impl FnOnce(&mut Evaluator) -> T) -> Option<T> {
         let (ssa, facts) = (self.ssa()?, self.uniformity()?);
-        let evaluation =
-            self.values.evaluation.get_or_init(|| Evaluation::new(self.block_shape()).into());
+        let evaluation = self
+            .values
+            .evaluation
+            .get_or_init(|| Evaluation::new(self.block_shape(), ssa.value_count()).into());
         let mut evaluation = evaluation.borrow_mut();
         let mut evaluator = evaluation.evaluator(self, ssa, facts);
         let result = work(&mut evaluator);

@@ -238,11 +238,7 @@ fn place_phis(
     let (uses, mut writes) = (function.register_uses(), Vec::with_capacity(body.instrs.len()));
     writes.extend(liveness.live_in(Cfg::ENTRY).map(|reg| (reg, Cfg::ENTRY)));
     for &block in cfg.reverse_postorder() {
-        for instr in cfg.instrs(block) {
-            for write in uses.writes(instr) {
-                writes.push((write.reg, block));
-            }
-        }
+        writes.extend(uses.writes_in(cfg.range(block)).iter().map(|write| (write.reg, block)));
     }
     let writes = Lists::group(body.registers.len(), &writes);
 

@@ -95,6 +95,8 @@ impl<'a> Frame<'_, '_, 'a> {
         self.run.stack.push(program.function.id);
         let mut callee = Frame::new(self.run, program, self.active.clone(), self.control.basis());
         for (reg, content) in in_registers {
+            callee.take_unwritten(reg);
+            callee.unwritten_registers += usize::from(content.unwritten.is_some());
             callee.registers[reg.index()] = content;
         }
         callee.run_to_end();

@@ -34,6 +34,24 @@ pub(super) struct LoopState {
     carried: Option<Rc<[RegId]>>,
 }
 
+/// The threads that wait at each turn of the schedule, the latest turn first. A thread waits at one.
+#[derive(Default)]
+pub(super) struct Waiting(Vec<(u32, Rc<Threads>)>);
+
+impl Waiting {
+    pub(super) fn turns(&self) -> impl ExactSizeIterator<Item = u32> {
+        self.0.iter().rev().map(|&(turn, _)| turn)
+    }
+
+    fn add(&mut self, turn: u32, threads: Rc<Threads>) {
+        let position = self.0.iter().rposition(|&(later, _)| later >= turn);
+        match position.map(|position| &mut self.0[position]) {
+            Some((at, others)) if *at == turn => *Rc::make_mut(others) = **others | *threads,
+            _ => self.0.insert(position.map_or(0, |later| later + 1), (turn, threads)),
+        }
+    }
+}
+
 /// The active threads that pass a guard and those that do not. `None` for no thread.
 type Parts = (Option<Rc<Threads>>, Option<Rc<Threads>>);
 
@@ -61,8 +79,8 @@ impl Control {
 
 impl Frame<'_, '_, '_> {
     pub(super) fn run_to_end(&mut self) {
-        self.waiting.insert(0, self.active.clone());
-        while let Some((turn, threads)) = self.waiting.pop_first() {
+        self.waiting.add(0, self.active.clone());
+        while let Some((turn, threads)) = self.waiting.0.pop() {
             self.active = threads;
             self.control.reach(turn);
             self.run.runner.work += 1;
@@ -71,7 +89,7 @@ impl Frame<'_, '_, '_> {
                 Stop::Repeat(id) => {
                     self.loops[id].finished_trips += 1;
                     let header = self.program.function.loops()[id].header;
-                    self.wait_at(self.program.schedule.turn_of(header), self.active.clone());
+                    self.waiting.add(self.program.schedule.turn_of(header), self.active.clone());
                 }
             }
             if self.run.is_spent() {
@@ -82,13 +100,9 @@ impl Frame<'_, '_, '_> {
     }
 
     fn run_block(&mut self, block: BlockId) {
-        for instr in self.program.function.cfg().instrs(block) {
-            self.step(instr);
-            if self.run.is_spent() || self.active.is_empty() {
-                return;
-            }
+        if self.program.function.cfg().instrs(block).all(|instr| self.step(instr)) {
+            self.leave(block);
         }
-        self.leave(block);
     }
 
     fn leave(&mut self, block: BlockId) {
@@ -235,12 +249,7 @@ impl Frame<'_, '_, '_> {
             state.variable_accesses = self.run.variable_accesses;
             state.local_writes = self.run.private.local_writes;
         }
-        self.wait_at(self.program.schedule.turn_after(from, to, loops), threads);
-    }
-
-    fn wait_at(&mut self, turn: u32, threads: Rc<Threads>) {
-        let join = |others: &mut Rc<Threads>| *others = Rc::new(**others | *threads);
-        self.waiting.entry(turn).and_modify(join).or_insert(threads);
+        self.waiting.add(self.program.schedule.turn_after(from, to, loops), threads);
     }
 
     /// Notes what an exit of a loop rests on, and says whether all threads are to take it now.
@@ -290,7 +299,7 @@ impl Frame<'_, '_, '_> {
         }
 
         for reg in self.carried(id).iter() {
-            self.registers[reg.index()].unwritten = None;
+            self.take_unwritten(*reg);
         }
         if self.loops[id].local_writes != self.run.private.local_writes {
             self.run.private.forget_locals();
@@ -311,11 +320,12 @@ impl Frame<'_, '_, '_> {
         let find = || {
             let (cfg, loops) = (program.function.cfg(), program.function.loops());
             let header = loops[id].header;
-            let is_live = |reg| program.liveness().is_some_and(|live| live.is_live_in(header, reg));
+            let liveness = program.liveness();
+            let is_live = |reg| liveness.is_some_and(|live| live.is_live_in(header, reg));
             let mut carried = Vec::new();
-            for instr in loops.blocks(id).iter().flat_map(|&block| cfg.instrs(block)) {
-                *work += 1;
-                for reg in uses.writes(instr).iter().map(|write| write.reg) {
+            for &block in loops.blocks(id) {
+                *work += cfg.instrs(block).len() as u64;
+                for reg in uses.writes_in(cfg.range(block)).iter().map(|write| write.reg) {
                     if (program.may_meet_unwritten || program.needs(reg)) && is_live(reg) {
                         carried.push(reg);
                     }

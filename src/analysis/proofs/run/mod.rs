@@ -14,13 +14,12 @@ mod private;
 mod unwritten;
 mod warp;
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use self::control::{Control, LoopState};
+use self::control::{Control, LoopState, Waiting};
 use self::private::PrivateMemory;
 use super::action::Action;
 use super::arithmetic::Arithmetic;
@@ -107,8 +106,9 @@ struct Frame<'f, 'r, 'a> {
     body: &'a Body,
     uses: &'f RegisterUses,
     registers: Vec<Register>,
-    /// The threads that wait at each turn of the schedule.
-    waiting: BTreeMap<u32, Rc<Threads>>,
+    /// How many of them hold a value that nothing wrote.
+    unwritten_registers: usize,
+    waiting: Waiting,
     active: Rc<Threads>,
     /// A guard holds back some threads of the block being run.
     is_guarded: bool,
@@ -152,7 +152,10 @@ impl<'a> Runner<'a> {
             block,
             threads: block.threads(),
             limit: self.work + RUN_BUDGET,
-            trace: Trace::default(),
+            trace: Trace {
+                events: Vec::with_capacity(self.root.body.instrs.len()),
+                ..Trace::default()
+            },
             comparisons: FxHashMap::default(),
             private: PrivateMemory::default(),
             unwritten_shared: FxHashMap::default(),
@@ -213,7 +216,8 @@ impl<'f, 'r, 'a> Frame<'f, 'r, 'a> {
             body,
             uses: program.function.register_uses(),
             registers: vec![Register::default(); body.registers.len()],
-            waiting: BTreeMap::new(),
+            unwritten_registers: 0,
+            waiting: Waiting::default(),
             active,
             is_guarded: false,
             control: Control::new(control),
@@ -242,19 +246,24 @@ impl<'f, 'r, 'a> Frame<'f, 'r, 'a> {
         self.run.trace.events.push(Event { site, call, active, control, is_certain, kind });
     }
 
-    fn step(&mut self, id: InstrId) {
+    /// Says whether the rest of the block is still to be run.
+    #[inline(always)]
+    fn step(&mut self, id: InstrId) -> bool {
         let instr = &self.body.instrs[id];
         let action = self.program.action(instr);
-        if !(self.program.computes(id) || action.has_effect() || self.may_meet_unwritten()) {
-            return;
+        let is_needed = self.program.computes(id) | action.has_effect();
+        if !(is_needed || self.may_meet_unwritten()) {
+            return true;
         }
         self.instr = id;
         self.run.runner.work += 1;
         match (action, instr.guard) {
             (Action::Jump, _) => {}
+            (_, None) if !is_needed => self.pass_on_unwritten(action),
             (_, None) => self.execute(action),
             (_, Some(guard)) => self.under_guard(guard, |frame| frame.execute(action)),
         }
+        !(self.run.is_spent() || matches!(action, Action::Call) && self.active.is_empty())
     }
 
     fn execute(&mut self, action: Action) {

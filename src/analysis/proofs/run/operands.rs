@@ -31,6 +31,7 @@ fn thread_index(block: Block) -> [Lanes; 3] {
 }
 
 impl Frame<'_, '_, '_> {
+    #[inline]
     pub(super) fn register(&mut self, reg: RegId) -> Value {
         let register = &self.body.registers[reg];
         match (&self.registers[reg.index()].value, register.role) {
@@ -143,17 +144,17 @@ impl Frame<'_, '_, '_> {
 
     /// Whether a thread that is not active may still read what `reg` holds.
     fn others_need(&mut self, reg: RegId) -> bool {
-        let is_live_at = |&turn: &u32| {
+        let is_live_at = |turn: u32| {
             let block = match self.program.schedule.stop(turn) {
                 Stop::Block(block) => block,
                 Stop::Repeat(id) => self.program.function.loops()[id].header,
             };
             self.program.liveness().is_none_or(|liveness| liveness.is_live_in(block, reg))
         };
-        self.run.runner.work += self.waiting.len() as u64 / 4;
+        self.run.runner.work += self.waiting.turns().len() as u64 / 4;
         self.is_guarded
             || self.body.registers[reg].role == Role::Return
-            || self.waiting.keys().any(is_live_at)
+            || self.waiting.turns().any(is_live_at)
     }
 }
 

@@ -34,6 +34,7 @@ impl Frame<'_, '_, '_> {
                 Unwritten { threads: *self.active, storage: Storage::Register(reg), read: None };
             self.registers[reg.index()].unwritten = Some(Rc::new(unwritten));
         }
+        self.unwritten_registers = self.program.undefined.len();
     }
 
     /// The active threads in which `operand` is unwritten.
@@ -57,13 +58,21 @@ impl Frame<'_, '_, '_> {
 
     /// Replaces what is known of the active threads. A register remembers one cause.
     pub(super) fn set_unwritten(&mut self, reg: RegId, new: Option<Rc<Unwritten>>) {
-        let slot = &mut self.registers[reg.index()].unwritten;
-        let kept = slot.take().and_then(|old| old.among(old.threads - *self.active));
-        *slot = new.and_then(|new| new.among(*self.active)).or(kept);
+        if new.is_none() && self.unwritten_registers == 0 {
+            return;
+        }
+        let kept = self.take_unwritten(reg).and_then(|old| old.among(old.threads - *self.active));
+        let held = new.and_then(|new| new.among(*self.active)).or(kept);
+        self.unwritten_registers += usize::from(held.is_some());
+        self.registers[reg.index()].unwritten = held;
+    }
+
+    pub(super) fn take_unwritten(&mut self, reg: RegId) -> Option<Rc<Unwritten>> {
+        self.registers[reg.index()].unwritten.take().inspect(|_| self.unwritten_registers -= 1)
     }
 
     pub(super) fn observe(&mut self, operand: &Operand, effect: Effect) {
-        if self.may_meet_unwritten() {
+        if self.unwritten_registers > 0 {
             self.observe_together(&[operand], effect);
         }
     }
@@ -86,17 +95,20 @@ impl Frame<'_, '_, '_> {
         operands.try_fold(first, |so_far, operand| so_far.among(self.unwritten(operand)?.threads))
     }
 
+    #[inline]
     pub(super) fn pass_on_unwritten(&mut self, action: Action) {
-        let (body, instr) = (self.body, &self.body.instrs[self.instr]);
-        if self.program.function.operation(self.instr).opcode == Opcode::Shfl {
+        if matches!(action, Action::Warp { .. })
+            && self.program.function.operation(self.instr).opcode == Opcode::Shfl
+        {
             return self.shuffle_unwritten();
         }
         let holds_one = |reg: RegId| self.registers[reg.index()].unwritten.is_some();
-        let may_be_involved =
-            |operand: &Operand| operand.register().map_or(operand.children().is_some(), holds_one);
-        if body[instr.operands].iter().any(may_be_involved) {
-            let result =
-                self.unwritten_result(action, body[instr.operands].get(1..).unwrap_or_default());
+        if self.unwritten_registers > 0
+            && (self.uses.reads(self.instr).iter().any(|&reg| holds_one(reg))
+                || self.uses.writes(self.instr).iter().any(|write| holds_one(write.reg)))
+        {
+            let operands = self.program.function.operands(self.instr);
+            let result = self.unwritten_result(action, operands.get(1..).unwrap_or_default());
             for write in self.uses.writes(self.instr) {
                 self.set_unwritten(write.reg, result.clone());
             }

@@ -7,6 +7,7 @@ use crate::isa::{Modifier, Opcode, Operation, Space, Type};
 #[derive(Clone, Copy, Debug)]
 pub struct Behaviour {
     pub kind: Kind,
+    pub latency: u8,
     /// It stays even if nothing reads its result.
     pub has_effect: bool,
     /// The low word of its result depends only on the low words of its operands.
@@ -90,7 +91,14 @@ impl Behaviour {
             || operation.has(Modifier::Volatile)
             || operation.has(Modifier::Cc);
         let is_double = operation.types.contains(&Type::F64);
-        Self { kind, has_effect, narrows, is_double, expansion: expansion(operation) }
+        Self {
+            kind,
+            latency: kind.latency(),
+            has_effect,
+            narrows,
+            is_double,
+            expansion: expansion(operation),
+        }
     }
 
     pub fn branches(self) -> bool {
@@ -106,6 +114,16 @@ impl Expansion {
 }
 
 impl Kind {
+    /// In steps of one simple instruction. The peak hardly depends on the exact figures.
+    pub fn latency(self) -> u8 {
+        match self {
+            Self::Load(Memory::Shared) | Self::LoadConstant => 4,
+            Self::Load(_) | Self::LoadReadOnly => 12,
+            Self::SlowCompute => 2,
+            _ => 1,
+        }
+    }
+
     pub fn is_access(self) -> bool {
         matches!(self, Self::Load(_) | Self::LoadReadOnly | Self::Store(_))
     }

@@ -1,21 +1,26 @@
 //! Straight-line code as a graph of machine values, with constants and copies folded away.
 
-use std::ops::Range;
-
 use cranelift_entity::EntityRef;
 
 use super::behaviour::{Expansion, Kind};
-use super::folding::{Fold, Folding, Home};
+use super::folding::{Fold, Folding};
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::register_uses::{RegisterUses, Write};
 use crate::sema::{Body, InstrId, Operand, RegId};
 
+const USUAL_NODES: usize = 1024;
+
 #[derive(Clone, Copy)]
 pub struct Value {
-    /// The node. `None` if it comes from earlier code.
-    pub producer: Option<u32>,
+    /// The node, counted from 1.
+    pub producer: u32,
     pub words: u8,
     pub is_live_out: bool,
+}
+
+impl Value {
+    /// The producer of what comes from earlier code.
+    pub const EARLIER: u32 = 0;
 }
 
 #[derive(Clone, Copy)]
@@ -23,10 +28,12 @@ pub struct Node {
     /// `None` for a copy that the PTX does not spell out.
     pub instr: Option<InstrId>,
     pub kind: Kind,
+    pub latency: u8,
     pub expansion: Option<Expansion>,
     /// It is a load, or a load's address depends on it.
     pub leads_to_load: bool,
-    /// Where its run of `Dataflow::inputs` ends. It starts where the previous node's ends.
+    /// Its run of `Dataflow::inputs`.
+    inputs_start: u32,
     inputs_end: u32,
 }
 
@@ -64,17 +71,18 @@ pub struct Dataflow<'a> {
 impl<'a> Dataflow<'a> {
     pub fn new(function: &'a FunctionAnalysis, folding: &'a Folding<'a>) -> Self {
         let body = function.body;
+        let room = body.instrs.len().min(USUAL_NODES);
         Self {
             body,
             uses: function.register_uses(),
             folding,
             bindings: vec![Binding::default(); body.registers.len()],
             generation: 0,
-            inputs: Vec::new(),
+            inputs: Vec::with_capacity(room),
             words: 0,
             recomputable_words: 0,
-            nodes: Vec::new(),
-            values: Vec::new(),
+            nodes: Vec::with_capacity(room),
+            values: Vec::with_capacity(room),
         }
     }
 
@@ -96,13 +104,12 @@ impl<'a> Dataflow<'a> {
         self.recomputable_words
     }
 
-    pub fn inputs(&self, node: usize) -> &[u32] {
-        &self.inputs[self.inputs_range(node)]
+    pub fn inputs(&self, node: &Node) -> &[u32] {
+        &self.inputs[node.inputs_start as usize..node.inputs_end as usize]
     }
 
-    fn inputs_range(&self, node: usize) -> Range<usize> {
-        let start = node.checked_sub(1).map_or(0, |previous| self.nodes[previous].inputs_end);
-        start as usize..self.nodes[node].inputs_end as usize
+    fn inputs_taken(&self) -> u32 {
+        self.nodes.last().map_or(0, |node| node.inputs_end)
     }
 
     /// Appends an instruction.
@@ -135,21 +142,23 @@ impl<'a> Dataflow<'a> {
             let loaded = self.push_copy(constant_words, first_input);
             self.inputs.push(loaded);
         }
-        written.iter().for_each(|write| self.define(write.reg, Some(self.nodes.len() as u32)));
+        written.iter().for_each(|write| self.define(write.reg, self.nodes.len() as u32 + 1));
         // A product or a quotient with an integer literal takes only a few plain instructions.
-        let by_literal = matches!(body[instr.operands], [_, _, Operand::Int(_)]);
+        let by_literal = || matches!(body[instr.operands], [_, _, Operand::Int(_)]);
         self.nodes.push(Node {
             instr: Some(id),
             kind: behaviour.kind,
-            expansion: behaviour.expansion.filter(|_| !by_literal),
+            latency: behaviour.latency,
+            expansion: behaviour.expansion.filter(|_| !by_literal()),
             leads_to_load: matches!(behaviour.kind, Kind::Load(_) | Kind::LoadReadOnly),
+            inputs_start: self.inputs_taken(),
             inputs_end: self.inputs.len() as u32,
         });
     }
 
     /// What the result stands for, if the instruction costs nothing: a value, or else a constant.
     fn folded(&self, id: InstrId, inputs: &[u32], written: &[Write]) -> Option<Option<u32>> {
-        match (self.folding.fold(&self.body.instrs[id]), inputs, written) {
+        match (self.folding.fold(id), inputs, written) {
             (Fold::IfConstant | Fold::IfOneRegister, [], _) => Some(None),
             (Fold::IfOneRegister, &[value], &[Write { reg, .. }]) => {
                 (self.values[value as usize].words <= self.folding.words(reg))
@@ -161,7 +170,9 @@ impl<'a> Dataflow<'a> {
 
     /// Notes that later code reads `reg`. Call it only after the last `push`.
     pub fn keep(&mut self, reg: RegId) {
-        let Some(reg) = self.owner(reg).filter(|&reg| self.folding.words(reg) > 0) else { return };
+        let Some(reg) = self.folding.owner(reg).filter(|&reg| self.folding.words(reg) > 0) else {
+            return;
+        };
         let (words, value) = (self.folding.words(reg), self.value_of(reg));
         if std::mem::replace(&mut self.bindings[reg.index()].is_kept, true) {
             return;
@@ -179,9 +190,9 @@ impl<'a> Dataflow<'a> {
 
     pub fn mark_paths_to_loads(&mut self) {
         for node in (0..self.nodes.len()).rev() {
-            if self.nodes[node].leads_to_load {
-                for &input in &self.inputs[self.inputs_range(node)] {
-                    if let Some(producer) = self.values[input as usize].producer {
+            if let Node { leads_to_load: true, inputs_start, inputs_end, .. } = self.nodes[node] {
+                for &input in &self.inputs[inputs_start as usize..inputs_end as usize] {
+                    if let Some(producer) = self.values[input as usize].producer.checked_sub(1) {
                         self.nodes[producer as usize].leads_to_load = true;
                     }
                 }
@@ -190,31 +201,24 @@ impl<'a> Dataflow<'a> {
     }
 
     fn push_copy(&mut self, words: u8, inputs_end: usize) -> u32 {
-        let value = self.add_value(Some(self.nodes.len() as u32), words);
+        let value = self.add_value(self.nodes.len() as u32 + 1, words);
         self.nodes.push(Node {
             instr: None,
             kind: Kind::Copy,
+            latency: Kind::Copy.latency(),
             expansion: None,
             leads_to_load: false,
+            inputs_start: self.inputs_taken(),
             inputs_end: inputs_end as u32,
         });
         value
     }
 
-    /// The register that holds `reg` from region to region. A constant has none.
-    fn owner(&self, reg: RegId) -> Option<RegId> {
-        match self.folding.home(reg) {
-            Home::Constant => None,
-            Home::Alias(root) => Some(root),
-            Home::Own => Some(reg),
-        }
-    }
-
     #[inline(always)]
     fn value_of(&mut self, reg: RegId) -> Option<u32> {
-        let reg = self.owner(reg)?;
+        let reg = self.folding.owner(reg)?;
         if self.bindings[reg.index()].generation != self.generation {
-            self.define(reg, None);
+            self.define(reg, Value::EARLIER);
             if self.folding.is_recomputable(reg) {
                 self.recomputable_words += u32::from(self.folding.words(reg));
             }
@@ -222,12 +226,12 @@ impl<'a> Dataflow<'a> {
         self.bindings[reg.index()].value
     }
 
-    fn define(&mut self, reg: RegId, producer: Option<u32>) {
+    fn define(&mut self, reg: RegId, producer: u32) {
         let value = self.add_value(producer, self.folding.words(reg));
         self.bind(reg, Some(value));
     }
 
-    fn add_value(&mut self, producer: Option<u32>, words: u8) -> u32 {
+    fn add_value(&mut self, producer: u32, words: u8) -> u32 {
         self.words += u32::from(words);
         self.values.push(Value { producer, words, is_live_out: false });
         self.values.len() as u32 - 1

@@ -25,7 +25,7 @@ enum Need {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Home {
+enum Home {
     #[default]
     Own,
     /// An immediate, or a place in the constant bank.
@@ -38,6 +38,7 @@ pub enum Home {
 struct Facts {
     need: Need,
     home: Home,
+    /// As declared, until the needs are known.
     words: u8,
     /// The instructions in a row that compute it from constants and special registers, if few do.
     steps: Option<u8>,
@@ -54,8 +55,10 @@ struct WriteId(u32);
 cranelift_entity::entity_impl!(WriteId);
 
 /// What an instruction's result is in terms of its operands.
+#[derive(Clone, Copy, Default)]
 pub enum Fold {
     /// It must be computed.
+    #[default]
     No,
     /// It is a constant if its operands are.
     IfConstant,
@@ -73,6 +76,7 @@ pub struct Folding<'a> {
     /// Each write, with the one before it to the same register.
     writes: Vec<(InstrId, PackedOption<WriteId>)>,
     needs: SecondaryMap<InstrId, Need>,
+    folds: SecondaryMap<InstrId, Fold>,
 }
 
 impl<'a> Folding<'a> {
@@ -97,12 +101,22 @@ impl<'a> Folding<'a> {
             registers: registers.collect(),
             writes: Vec::with_capacity(body.instrs.len()),
             needs: SecondaryMap::new(),
+            folds: SecondaryMap::new(),
         };
         folding.needs.resize(body.instrs.len());
+        folding.folds.resize(body.instrs.len());
         let cfg = function.cfg();
         let reachable = || cfg.reverse_postorder().iter().flat_map(|&block| cfg.instrs(block));
-        let roots = reachable().filter(|&id| folding.record_writes(id)).collect();
+        let mut roots = Vec::with_capacity(body.instrs.len());
+        reachable().filter(|&id| folding.record_writes(id)).for_each(|id| roots.push(id));
         folding.spread_needs(roots);
+        for facts in &mut folding.registers {
+            facts.words = match facts.need {
+                Need::Nothing => 0,
+                Need::LowWord if facts.words == 2 => 1,
+                _ => facts.words,
+            };
+        }
         reachable().for_each(|id| folding.find_home(id));
         folding
     }
@@ -116,18 +130,22 @@ impl<'a> Folding<'a> {
         self.needs[instr] != Need::Nothing
     }
 
-    pub fn home(&self, reg: RegId) -> Home {
-        self.registers[reg.index()].home
+    /// The register that holds `reg` from region to region. A constant has none.
+    pub fn owner(&self, reg: RegId) -> Option<RegId> {
+        match self.registers[reg.index()].home {
+            Home::Constant => None,
+            Home::Alias(root) => Some(root),
+            Home::Own => Some(reg),
+        }
+    }
+
+    pub fn fold(&self, instr: InstrId) -> Fold {
+        self.folds[instr]
     }
 
     /// The machine registers that it takes where it has its own.
     pub fn words(&self, reg: RegId) -> u8 {
-        let facts = &self.registers[reg.index()];
-        match facts.need {
-            Need::Nothing => 0,
-            Need::LowWord if facts.words == 2 => 1,
-            _ => facts.words,
-        }
+        self.registers[reg.index()].words
     }
 
     pub fn is_recomputable(&self, reg: RegId) -> bool {
@@ -182,6 +200,7 @@ impl<'a> Folding<'a> {
         }
     }
 
+    #[inline(always)]
     fn require(&mut self, reg: RegId, need: Need, work: &mut Vec<InstrId>) {
         let facts = &mut self.registers[reg.index()];
         // All of a narrow register is its low word, and that is all that its writers must supply.
@@ -190,12 +209,21 @@ impl<'a> Folding<'a> {
             return;
         }
         facts.need = need;
-        let mut next = facts.last_write;
+        let last_write = facts.last_write;
+        self.require_of_writers(last_write, need, work);
+    }
+
+    fn require_of_writers(
+        &mut self,
+        mut next: PackedOption<WriteId>,
+        need: Need,
+        work: &mut Vec<InstrId>,
+    ) {
         while let Some(write) = next.expand() {
             let (writer, earlier) = self.writes[write.index()];
             let splits =
-                matches!(self.body[self.body.instrs[writer].operands], [Operand::Vector(_), ..]);
-            let need = if splits { Need::All } else { need };
+                || matches!(self.body[self.body.instrs[writer].operands], [Operand::Vector(_), ..]);
+            let need = if need == Need::All || splits() { Need::All } else { need };
             if self.needs[writer] < need {
                 self.needs[writer] = need;
                 work.push(writer);
@@ -204,7 +232,7 @@ impl<'a> Folding<'a> {
         }
     }
 
-    pub fn fold(&self, instr: &Instr) -> Fold {
+    fn find_fold(&self, instr: &Instr) -> Fold {
         let operands = &self.body[instr.operands];
         match (self.behaviour(instr.op).kind, operands) {
             _ if instr.guard.is_some() => Fold::No,
@@ -234,7 +262,8 @@ impl<'a> Folding<'a> {
 
     fn find_home(&mut self, id: InstrId) {
         let instr = &self.body.instrs[id];
-        let fold = self.fold(instr);
+        let fold = self.find_fold(instr);
+        self.folds[id] = fold;
         let is_cheap =
             matches!(self.behaviour(instr.op).kind, Kind::Copy | Kind::Offset | Kind::Compute);
         if self.needs[id] == Need::Nothing || !is_cheap && matches!(fold, Fold::No) {

@@ -9,7 +9,7 @@
 use strum::EnumCount;
 
 use super::behaviour::{Kind, Memory};
-use super::dataflow::Dataflow;
+use super::dataflow::{Dataflow, Value};
 
 /// One more than the instructions that may be overtaken.
 #[derive(Clone, Copy)]
@@ -28,8 +28,10 @@ impl Window {
 /// Buffers, reused from region to region.
 #[derive(Default)]
 pub struct Scheduler {
-    /// By node.
+    /// Indexed as `Value::producer` is, like the next two.
     starts: Vec<u32>,
+    /// When the result of each node is ready.
+    ready: Vec<u32>,
     /// The latest start among the nodes up to each one.
     frontier: Vec<u32>,
     /// By value.
@@ -52,17 +54,18 @@ impl Scheduler {
     }
 
     fn measure(&mut self, region: &Dataflow) -> u32 {
-        let end = self.starts.iter().max().map_or(1, |&start| start + 1);
+        let end = self.starts.iter().fold(0, |latest, &start| start.max(latest)) + 1;
         self.pressure.clear();
         self.pressure.resize(end as usize + 1, 0);
+        let (starts, pressure) = (&self.starts[..], &mut self.pressure[..]);
         for (value, &last_use) in region.values.iter().zip(&self.last_uses) {
-            let from = value.producer.map_or(0, |node| self.starts[node as usize]);
+            let from = starts[value.producer as usize];
             let to = if value.is_live_out { end } else { last_use.max(from) };
-            self.pressure[from as usize] += i32::from(value.words);
-            self.pressure[to as usize] -= i32::from(value.words);
+            pressure[from as usize] += i32::from(value.words);
+            pressure[to as usize] -= i32::from(value.words);
         }
         let (mut live, mut peak) = (0, 0);
-        for step in &mut self.pressure {
+        for step in pressure {
             live += *step;
             *step = live;
             peak = peak.max(live);
@@ -72,21 +75,26 @@ impl Scheduler {
 
     /// In the last schedule.
     pub fn live_after(&self, node: usize) -> u32 {
-        self.pressure[self.starts[node] as usize] as u32
+        self.pressure[self.starts[node + 1] as usize] as u32
+    }
+
+    fn reset(&mut self, region: &Dataflow, start: u32) {
+        self.starts.clear();
+        self.starts.resize(region.nodes.len() + 1, start);
+        self.last_uses.clear();
+        self.last_uses.resize(region.values.len(), 0);
     }
 
     /// Node `i` stands at step `2i + 2`, and what sinks to it at the step before.
     fn sink(&mut self, region: &Dataflow) {
         let end = 2 * region.nodes.len() as u32 + 1;
-        self.starts.clear();
-        self.starts.resize(region.nodes.len(), end);
-        self.last_uses.clear();
-        self.last_uses.resize(region.values.len(), 0);
+        self.reset(region, end);
+        self.starts[Value::EARLIER as usize] = 0;
         let (mut before_fence, mut before_stores) = (end, [end; Memory::COUNT]);
         for (index, node) in region.nodes.iter().enumerate().rev() {
-            let written = 2 * index as u32 + 2;
+            let (written, first_use) = (2 * index as u32 + 2, self.starts[index + 1]);
             let start = match node.kind {
-                Kind::Load(memory) => self.starts[index].min(before_stores[memory as usize]),
+                Kind::Load(memory) => first_use.min(before_stores[memory as usize]),
                 Kind::Store(memory) => {
                     before_stores[memory as usize] = written - 1;
                     written
@@ -95,32 +103,36 @@ impl Scheduler {
                     before_fence = written - 1;
                     written
                 }
-                _ if node.leads_to_load => self.starts[index],
+                _ if node.leads_to_load => first_use,
                 _ => written,
             };
             let start = start.min(before_fence).max(written);
-            self.starts[index] = start;
-            for &input in region.inputs(index) {
+            self.starts[index + 1] = start;
+            for &input in region.inputs(node) {
                 self.last_uses[input as usize] = self.last_uses[input as usize].max(start);
-                if let Some(producer) = region.values[input as usize].producer {
-                    let latest = &mut self.starts[producer as usize];
-                    *latest = (*latest).min((start - 1) | 1);
-                }
+                let latest = &mut self.starts[region.values[input as usize].producer as usize];
+                *latest = (*latest).min((start - 1) | 1);
             }
         }
     }
 
     fn lift(&mut self, region: &Dataflow, window: Window) {
-        self.starts.clear();
-        self.frontier.clear();
-        self.last_uses.clear();
-        self.last_uses.resize(region.values.len(), 0);
+        self.reset(region, 0);
+        let count = self.starts.len();
+        // Each entry but the first is written before it is read.
+        self.ready.resize(count, 0);
+        self.frontier.resize(count, 0);
+        let (starts, last_uses) = (&mut self.starts[..], &mut self.last_uses[..]);
+        let (ready, frontier) = (&mut self.ready[..count], &mut self.frontier[..count]);
         let (mut latest, mut after_fence) = (0, 0);
         let mut last_stores = [0; Memory::COUNT];
-        for (index, node) in region.nodes.iter().enumerate() {
+        for (number, node) in (1..count).zip(&region.nodes) {
             let length = if node.leads_to_load { window.loads } else { window.others };
-            let above = index.checked_sub(length).map_or(0, |above| self.frontier[above]);
-            let mut start = self.operands_ready(region, index).max(above + 1).max(after_fence);
+            let mut start = after_fence.max(frontier[number.saturating_sub(length)] + 1);
+            let inputs = region.inputs(node);
+            for &input in inputs {
+                start = start.max(ready[region.values[input as usize].producer as usize]);
+            }
             if let Kind::Load(memory) | Kind::Store(memory) = node.kind {
                 start = start.max(last_stores[memory as usize]);
             }
@@ -131,29 +143,12 @@ impl Scheduler {
                 start = start.max(latest + 1);
                 after_fence = start + 1;
             }
-            for &input in region.inputs(index) {
-                self.last_uses[input as usize] = self.last_uses[input as usize].max(start);
+            for &input in inputs {
+                last_uses[input as usize] = last_uses[input as usize].max(start);
             }
             latest = latest.max(start);
-            self.starts.push(start);
-            self.frontier.push(latest);
+            (starts[number], frontier[number]) = (start, latest);
+            ready[number] = start + u32::from(node.latency);
         }
-    }
-
-    fn operands_ready(&self, region: &Dataflow, node: usize) -> u32 {
-        (region.inputs(node).iter())
-            .filter_map(|&input| region.values[input as usize].producer)
-            .map(|it| self.starts[it as usize] + latency(region.nodes[it as usize].kind))
-            .fold(0, u32::max)
-    }
-}
-
-/// In steps of one simple instruction. The peak hardly depends on the exact figures.
-fn latency(kind: Kind) -> u32 {
-    match kind {
-        Kind::Load(Memory::Shared) | Kind::LoadConstant => 4,
-        Kind::Load(_) | Kind::LoadReadOnly => 12,
-        Kind::SlowCompute => 2,
-        _ => 1,
     }
 }

@@ -24,8 +24,9 @@ type Warps = [u32; 32];
 impl Evaluator<'_> {
     fn active_lanes(&mut self, access: &Access) -> u32 {
         let (function, mut warps) = (self.function, [0; 32]);
-        (0..self.algebra.threads)
-            .for_each(|thread| warps[thread / WARP_SIZE] |= 1 << (thread % WARP_SIZE));
+        for (lanes, first) in warps.iter_mut().zip((0..self.algebra.threads).step_by(WARP_SIZE)) {
+            *lanes = u32::MAX >> (first + WARP_SIZE).saturating_sub(self.algebra.threads);
+        }
         if let Some(guard) = self.guard(access.instr) {
             self.require(&mut warps, guard, true, access.block, 0);
         }

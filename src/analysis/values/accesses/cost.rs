@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use strum::Display;
 
 use crate::analysis::values::WARP_SIZE;
-use crate::isa::Target;
+use crate::isa::{Space, Target};
 
 pub const SECTOR_BYTES: u32 = 32;
 pub const LINE_BYTES: u32 = 128;
@@ -102,8 +102,7 @@ impl Footprint {
         let banks = bank_count(arch);
         let words_per_lane = self.bytes.div_ceil(BANK_BYTES);
         let lanes_per_phase = (banks / words_per_lane).max(1) as u8;
-        // A bank of sm_3x is two words wide: it holds words `i` and `i + 32` of 64 side by side.
-        let row_shift = banks.ilog2() + u32::from((30..40).contains(&arch.sm));
+        let row_shift = banks.ilog2() + u32::from(has_wide_banks(arch));
         let ways_in = |phase: &[(i64, u8)]| {
             let mut firsts: SmallVec<[i64; WARP_SIZE]> =
                 phase.iter().map(|&(offset, _)| offset >> 2).collect();
@@ -113,7 +112,7 @@ impl Footprint {
             for word in
                 firsts.into_iter().flat_map(|first| first..first + i64::from(words_per_lane))
             {
-                let (last_row, rows) = &mut served[word as usize % banks as usize];
+                let (last_row, rows) = &mut served[word as usize & (banks as usize - 1)];
                 if Some(word >> row_shift) > *last_row {
                     (*last_row, *rows) = (Some(word >> row_shift), *rows + 1);
                 }
@@ -126,6 +125,20 @@ impl Footprint {
             .max()
             .unwrap_or(1)
     }
+}
+
+/// Every figure of an access repeats when its address moves by this much.
+pub fn period_bytes(space: Option<Space>, arch: Target) -> i64 {
+    i64::from(match space {
+        Some(Space::Global) => LINE_BYTES,
+        Some(Space::Shared) if has_wide_banks(arch) => 2 * BANK_BYTES * bank_count(arch),
+        _ => SECTOR_BYTES,
+    })
+}
+
+/// A bank of sm_3x is two words wide: it holds words `i` and `i + 32` of 64 side by side.
+fn has_wide_banks(arch: Target) -> bool {
+    (30..40).contains(&arch.sm)
 }
 
 pub fn bank_count(arch: Target) -> u32 {

@@ -8,8 +8,10 @@ mod cost;
 mod layout;
 mod sites;
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use self::cost::period_bytes;
 pub use self::cost::{
     BANK_BYTES, Footprint, LINE_BYTES, Pattern, SECTOR_BYTES, bank_count, units_touched,
 };
@@ -25,8 +27,6 @@ use crate::flow::BlockId;
 use crate::isa::{Space, Target};
 use crate::sema::InstrId;
 
-/// Every figure repeats when an address moves by this much.
-const PERIOD_BYTES: i64 = 256;
 /// Nothing that a lane moves by itself is wider.
 const MOST_BYTES_PER_LANE: u32 = 64;
 
@@ -143,7 +143,8 @@ pub(super) fn list(function: &FunctionAnalysis) -> Vec<Access> {
     let instrs = function.body.instrs.keys();
     let all =
         instrs.flat_map(|instr| sites(instr, function.operation(instr), function.operands(instr)));
-    let mut accesses: Vec<Access> = all.map(|site| Access::new(function, site)).collect();
+    let mut accesses = Vec::new();
+    all.for_each(|site| accesses.push(Access::new(function, site)));
     if !accesses.is_empty() {
         function.evaluate(|evaluator| measure(evaluator, &mut accesses));
     }
@@ -152,7 +153,8 @@ pub(super) fn list(function: &FunctionAnalysis) -> Vec<Access> {
 
 fn measure(evaluator: &mut Evaluator, accesses: &mut [Access]) {
     let function = evaluator.function;
-    let mut costs = FxHashMap::default();
+    let (mut costs, mut by_contents) = (FxHashMap::default(), FxHashMap::default());
+    let mut first_alike = SecondaryMap::<SpreadId, Option<SpreadId>>::new();
     for access in accesses
         .iter_mut()
         .filter(|access| access.lanes != 0 && function.cfg().is_reachable(access.block))
@@ -165,7 +167,10 @@ fn measure(evaluator: &mut Evaluator, accesses: &mut [Access]) {
         };
         let spread = evaluator.spread_without_constant(expr, access.block);
         access.address = Some(Address { expr, spread });
-        let shift = expr.constant.rem_euclid(PERIOD_BYTES);
+        let spread = *first_alike[spread].get_or_insert_with(|| {
+            *by_contents.entry(evaluator.warp.spreads[spread]).or_insert(spread)
+        });
+        let shift = expr.constant & (period_bytes(access.space, function.parent.arch) - 1);
         access.cost = *costs
             .entry((spread, shift, access.bytes, access.space, access.lanes))
             .or_insert_with(|| {

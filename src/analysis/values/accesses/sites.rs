@@ -49,14 +49,14 @@ pub struct Site {
     pub lanes: u32,
 }
 
+#[inline]
 pub fn sites(instr: InstrId, operation: &Operation, operands: &[Operand]) -> SmallVec<[Site; 2]> {
-    let bytes = operation.types.last().map(|ty| ty.bytes() * u32::from(operation.vector));
     let site = |op, operand| Site {
         instr,
         op,
         operand,
         written_space: operation.space(),
-        bytes,
+        bytes: operation.types.last().map(|ty| ty.bytes() * u32::from(operation.vector)),
         lanes: u32::MAX,
     };
     // Each of the first 8, 16 or 32 lanes names a row of 16 bytes.

@@ -1,11 +1,12 @@
 //! Interned polynomials over atoms, with exact values where only the thread index goes in.
 
 use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use cranelift_entity::packed_option::ReservedValue;
 use cranelift_entity::{PrimaryMap, entity_impl};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::analysis::values::{IntOp, Uniformity, ValueId, WARP_SIZE, sign_extend};
@@ -34,7 +35,7 @@ pub struct Expr {
     pub constant: i64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Term {
     /// Sorted, and padded with the reserved id.
     factors: [AtomId; MOST_FACTORS],
@@ -101,6 +102,8 @@ struct AtomEntry {
     traits: Traits,
     /// One per thread of the block, unless the atom is symbolic.
     values: Box<[i64]>,
+    /// The sum that is just this atom.
+    alone: SumId,
 }
 
 struct SumEntry {
@@ -148,6 +151,15 @@ impl Expr {
     }
 }
 
+impl Hash for Term {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let [a, b, c, d] = self.factors.map(|atom| u64::from(atom.as_bits()));
+        [a << 32 | b, c << 32 | d, self.coefficient as u64]
+            .into_iter()
+            .for_each(|word| hasher.write_u64(word));
+    }
+}
+
 impl Term {
     /// `None` if there are too many factors.
     pub fn new(coefficient: i64, atoms: impl IntoIterator<Item = AtomId>) -> Option<Self> {
@@ -157,6 +169,12 @@ impl Term {
         }
         factors.sort_unstable();
         Some(Self { factors, coefficient })
+    }
+
+    fn of(atom: AtomId) -> Self {
+        let mut factors = [AtomId::reserved_value(); MOST_FACTORS];
+        factors[0] = atom;
+        Self { factors, coefficient: 1 }
     }
 
     pub fn factors(self) -> impl Iterator<Item = AtomId> + Clone {
@@ -188,16 +206,18 @@ impl Traits {
 }
 
 impl Algebra {
-    pub fn new(threads: usize) -> Self {
+    /// Makes room for what a function with `value_count` values usually needs.
+    pub fn new(threads: usize, value_count: usize) -> Self {
+        let (atoms, sums) = (value_count / 12, value_count / 4);
         let mut algebra = Self {
             threads,
-            atoms: PrimaryMap::new(),
-            atom_ids: FxHashMap::default(),
-            sums: PrimaryMap::new(),
-            sum_ids: FxHashMap::default(),
+            atoms: PrimaryMap::with_capacity(atoms),
+            atom_ids: FxHashMap::with_capacity_and_hasher(atoms, FxBuildHasher),
+            sums: PrimaryMap::with_capacity(sums),
+            sum_ids: FxHashMap::with_capacity_and_hasher(sums, FxBuildHasher),
             thread_values: 0,
         };
-        algebra.intern(&[]);
+        algebra.add_sum(&[], Traits::default());
         algebra
     }
 
@@ -265,26 +285,41 @@ impl Algebra {
     }
 
     fn add_atom(&mut self, atom: Atom, traits: Traits, values: Box<[i64]>) -> Expr {
-        let id = self.atoms.push(AtomEntry { atom, traits, values });
+        let id = self.atoms.next_key();
+        let alone = self.add_sum(&[Term::of(id)], traits);
+        self.atoms.push(AtomEntry { atom, traits, values, alone });
         let expr = self.of_atom(id);
         self.atom_ids.insert(atom, expr);
         expr
     }
 
-    pub fn of_atom(&mut self, id: AtomId) -> Expr {
-        Expr { sum: self.intern(Term::new(1, [id]).as_slice()), constant: 0 }
+    pub fn of_atom(&self, id: AtomId) -> Expr {
+        Expr { sum: self.atoms[id].alone, constant: 0 }
     }
 
     fn intern(&mut self, terms: &[Term]) -> SumId {
+        match *terms {
+            [] => return Expr::ZERO.sum,
+            [only]
+                if only.coefficient == 1
+                    && let Some(atom) = only.sole_factor() =>
+            {
+                return self.atoms[atom].alone;
+            }
+            _ => {}
+        }
         if let Some(&id) = self.sum_ids.get(terms) {
             return id;
         }
         let traits =
             terms.iter().map(|&term| self.term_traits(term)).fold(Traits::default(), Traits::union);
-        let terms: Rc<[Term]> = terms.into();
-        let id = self.sums.push(SumEntry { terms: terms.clone(), traits, extent: None });
-        self.sum_ids.insert(terms, id);
+        let id = self.add_sum(terms, traits);
+        self.sum_ids.insert(self.sums[id].terms.clone(), id);
         id
+    }
+
+    fn add_sum(&mut self, terms: &[Term], traits: Traits) -> SumId {
+        self.sums.push(SumEntry { terms: terms.into(), traits, extent: None })
     }
 
     /// Adds up terms in any order, modulo 2^`bits`.
@@ -374,11 +409,15 @@ impl Algebra {
 
     /// The terms that `keep` picks, and the rest with the constant.
     pub fn partition(&mut self, expr: Expr, keep: impl Fn(Term, Traits) -> bool) -> (Expr, Expr) {
-        let terms = self.terms(expr);
-        let (kept, rest): (Terms, Terms) =
-            terms.iter().copied().partition(|&term| keep(term, self.term_traits(term)));
+        let (mut kept, mut rest) = (Terms::new(), Terms::new());
+        for &term in self.sums[expr.sum].terms.iter() {
+            if keep(term, self.term_traits(term)) { &mut kept } else { &mut rest }.push(term);
+        }
         if kept.is_empty() {
             return (Expr::ZERO, expr);
+        }
+        if rest.is_empty() {
+            return (expr.without_constant(), Expr::constant(expr.constant));
         }
         (Expr { sum: self.intern(&kept), constant: 0 }, Expr { sum: self.intern(&rest), ..expr })
     }
@@ -396,8 +435,13 @@ impl Algebra {
             for factor in factors {
                 product.to_mut().iter_mut().zip(factor).for_each(|(a, b)| *a = a.wrapping_mul(*b));
             }
-            for (value, product) in values.iter_mut().zip(&*product) {
-                *value = value.wrapping_add(product.wrapping_mul(term.coefficient));
+            let pairs = values.iter_mut().zip(&*product);
+            // Vector units multiply 64-bit numbers slowly.
+            match term.coefficient {
+                1 => pairs.for_each(|(sum, &own)| *sum = sum.wrapping_add(own)),
+                factor => {
+                    pairs.for_each(|(sum, &own)| *sum = sum.wrapping_add(own.wrapping_mul(factor)))
+                }
             }
         }
         Some(values)

@@ -1,12 +1,12 @@
 //! Polynomials as people write them: `param_0 + 4*(tid.x*param_3 + tid.y)`.
 
 use std::cmp::Reverse;
-use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 
 use super::algebra::Terms;
 use super::{Atom, AtomId, Evaluator, Expr, SumId, Term, Traits};
+use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::{IntKind, IntOp, Relation, Uniformity, ValueId};
 use crate::isa::{Axis, SpecialRegister};
 use crate::wording::clip;
@@ -23,12 +23,14 @@ pub struct Formulas {
     /// The text of each sum, and the constant that is left to add to it.
     texts: FxHashMap<SumId, (String, i64)>,
     drifts: FxHashMap<ValueId, Expr>,
+    names: FxHashMap<AtomId, String>,
 }
 
 impl Evaluator<'_> {
     pub fn formula(&mut self, expr: Expr) -> String {
         if !self.formulas.texts.contains_key(&expr.sum) {
-            let mut writer = Writer { evaluator: self, text: String::new(), nesting: 0 };
+            let mut writer =
+                Writer { evaluator: self, text: String::with_capacity(MOST_BYTES), nesting: 0 };
             let constant = writer.terms(expr.without_constant());
             let text = writer.text;
             self.formulas.texts.insert(expr.sum, (text, constant));
@@ -96,16 +98,28 @@ struct Writer<'a, 'b> {
 }
 
 impl Writer<'_, '_> {
-    fn put(&mut self, text: impl std::fmt::Display) {
-        let _ = write!(self.text, "{text}");
+    fn put(&mut self, text: &str) {
+        self.text += text;
+    }
+
+    fn number(&mut self, number: impl itoa::Integer) {
+        self.put(itoa::Buffer::new().format(number));
+    }
+
+    /// A name is worked out once.
+    fn name(&mut self, atom: AtomId, name: impl FnOnce() -> String) {
+        self.text += self.evaluator.formulas.names.entry(atom).or_insert_with(name);
     }
 
     /// Returns the constant that is still to be written.
     fn terms(&mut self, expr: Expr) -> i64 {
         let expr = self.evaluator.with_counters(expr);
         let terms = self.evaluator.algebra.terms(expr);
-        let (bases, offsets): (Terms, Terms) =
-            terms.iter().copied().partition(|&term| self.nesting == 0 && self.is_base(term));
+        let (mut bases, mut offsets) = (Terms::new(), Terms::new());
+        for &term in terms.iter() {
+            if self.nesting == 0 && self.is_base(term) { &mut bases } else { &mut offsets }
+                .push(term);
+        }
         let start = self.text.len();
         self.sum(bases, start);
         let divisor =
@@ -114,7 +128,8 @@ impl Writer<'_, '_> {
             && offsets.len() > 1
         {
             self.sign(1, start);
-            self.put(format_args!("{divisor}*"));
+            self.number(divisor);
+            self.put("*");
             self.bracketed(
                 offsets
                     .iter()
@@ -130,7 +145,7 @@ impl Writer<'_, '_> {
     fn constant(&mut self, constant: i64, start: usize) {
         if constant != 0 || self.text.len() == start {
             self.sign(constant, start);
-            self.put(constant.unsigned_abs());
+            self.number(constant.unsigned_abs());
         }
     }
 
@@ -160,9 +175,9 @@ impl Writer<'_, '_> {
     }
 
     fn bracketed(&mut self, terms: Terms) {
-        self.put('(');
+        self.put("(");
         self.sum(terms, self.text.len());
-        self.put(')');
+        self.put(")");
     }
 
     /// Larger steps come first, and a size that several terms share is written once.
@@ -176,7 +191,11 @@ impl Writer<'_, '_> {
         while let Some(&first) = terms.first() {
             if self.text.len() > MOST_BYTES {
                 self.sign(1, start);
-                return self.put('…');
+                return self.put("…");
+            }
+            if first.sole_factor().is_some() {
+                self.term(terms.remove(0), start, terms.is_empty());
+                continue;
             }
             let without = |term: &Term, atom| {
                 let position = term.factors().position(|factor| factor == atom)?;
@@ -195,7 +214,7 @@ impl Writer<'_, '_> {
                 Some(shared) => {
                     self.sign(1, start);
                     self.bracketed(terms.iter().filter_map(|term| without(term, shared)).collect());
-                    self.put('*');
+                    self.put("*");
                     self.atom(shared, true);
                     terms.retain(|term| without(term, shared).is_none());
                 }
@@ -212,7 +231,11 @@ impl Writer<'_, '_> {
             && term.sole_factor().is_some();
         self.sign(term.coefficient, start);
         if term.coefficient.unsigned_abs() != 1 {
-            self.put(format_args!("{}*", term.coefficient.unsigned_abs()));
+            self.number(term.coefficient.unsigned_abs());
+            self.put("*");
+        }
+        if let Some(atom) = term.sole_factor() {
+            return self.atom(atom, !is_alone);
         }
         let mut factors: smallvec::SmallVec<[AtomId; 4]> = term.factors().collect();
         factors.sort_by_key(|&atom| Reverse(self.evaluator.algebra.atom_traits(atom).level));
@@ -225,66 +248,37 @@ impl Writer<'_, '_> {
     fn atom(&mut self, atom: AtomId, needs_brackets: bool) {
         let function = self.evaluator.function;
         match self.evaluator.algebra.atom(atom) {
-            Atom::Special(register, axis) => self.special(register, axis),
+            Atom::Special(register, axis) => self.name(atom, || special(register, axis)),
             Atom::Fixed { variable, offset, .. } => {
-                self.part(
-                    &function.source_name(variable),
-                    offset,
-                    !function.module.variables[variable].dimensions.is_empty(),
-                );
+                let is_array = !function.module.variables[variable].dimensions.is_empty();
+                self.name(atom, || part(function.source_name(variable), offset, is_array));
             }
-            Atom::Symbol(id) => self.put(function.source_name(id)),
-            Atom::Parameter { position, offset, .. } => self.parameter(position, offset),
+            Atom::Symbol(id) => self.name(atom, || function.source_name(id)),
+            Atom::Parameter { position, offset, .. } => {
+                self.name(atom, || parameter(function, position, offset))
+            }
             Atom::Load { address, .. }
                 if !self.evaluator.algebra.atom_traits(atom).is_symbolic
                     && self.nesting < MOST_NESTING =>
             {
-                self.put('[');
+                self.put("[");
                 self.argument(address);
-                self.put(']');
+                self.put("]");
             }
             Atom::Load { value, .. }
             | Atom::Opaque(value)
             | Atom::Drift(value)
             | Atom::Stagger { value, .. } => {
-                self.put(clip(
-                    &function.body.registers[self.evaluator.ssa.register(value)]
-                        .name(function.text()),
-                ));
+                let register = &function.body.registers[self.evaluator.ssa.register(value)];
+                self.name(atom, || clip(&register.name(function.text())).into_owned());
             }
             Atom::Trips(id) => {
                 self.put(COUNTERS.get(function.loops()[id].depth as usize - 1).unwrap_or(&"n"))
             }
-            Atom::Path(..) => self.put('…'),
-            _ if self.nesting >= MOST_NESTING || self.text.len() > MOST_BYTES => self.put('…'),
+            Atom::Path(..) => self.put("…"),
+            _ if self.nesting >= MOST_NESTING || self.text.len() > MOST_BYTES => self.put("…"),
             Atom::Group(inner) => self.operand(inner),
             Atom::Apply(op, sources) => self.operation(op, sources, needs_brackets),
-        }
-    }
-
-    fn special(&mut self, register: SpecialRegister, axis: Option<Axis>) {
-        let axis = axis.map_or("", |axis| [".x", ".y", ".z", ".w"][axis as usize]);
-        let name = format!("{register:?}").replace(['(', ')'], "").to_lowercase();
-        self.put(format_args!("{name}{axis}"));
-    }
-
-    fn parameter(&mut self, position: u32, offset: i64) {
-        let function = self.evaluator.function;
-        match function.function.signature.parameters.get(position as usize) {
-            Some(parameter) => self.part(
-                &function.short_name(parameter.span.text(function.text())),
-                offset,
-                parameter.is_array,
-            ),
-            None => self.put('?'),
-        }
-    }
-
-    fn part(&mut self, name: &str, offset: i64, is_array: bool) {
-        if is_array || offset != 0 {
-            self.put(format_args!("[{name}+{offset}]"))
-        } else {
-            self.put(name)
         }
     }
 
@@ -313,7 +307,7 @@ impl Writer<'_, '_> {
             Notation::Infix(symbol) => {
                 self.put(open);
                 self.operand(sources[0]);
-                self.put(format_args!(" {symbol} "));
+                self.text.extend([" ", symbol, " "]);
                 self.operand(sources[1]);
                 self.put(close);
             }
@@ -330,10 +324,30 @@ impl Writer<'_, '_> {
                     self.put(if position == 0 { "(" } else { ", " });
                     self.argument(source);
                 }
-                self.put(')');
+                self.put(")");
             }
         }
     }
+}
+
+fn special(register: SpecialRegister, axis: Option<Axis>) -> String {
+    let axis = axis.map_or("", |axis| [".x", ".y", ".z", ".w"][axis as usize]);
+    format!("{register:?}").replace(['(', ')'], "").to_lowercase() + axis
+}
+
+fn parameter(function: &FunctionAnalysis, position: u32, offset: i64) -> String {
+    match function.function.signature.parameters.get(position as usize) {
+        Some(parameter) => part(
+            function.short_name(parameter.span.text(function.text())),
+            offset,
+            parameter.is_array,
+        ),
+        None => "?".into(),
+    }
+}
+
+fn part(name: String, offset: i64, is_array: bool) -> String {
+    if is_array || offset != 0 { format!("[{name}+{offset}]") } else { name }
 }
 
 enum Notation {

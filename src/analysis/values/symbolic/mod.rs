@@ -47,6 +47,8 @@ pub(super) struct Evaluation {
     states: SecondaryMap<ValueId, State>,
     warp: WarpCache,
     formulas: Formulas,
+    missing: Vec<ValueId>,
+    stack: Vec<ValueId>,
 }
 
 /// Evaluates on demand. `FunctionAnalysis::evaluate` lends one.
@@ -60,18 +62,24 @@ pub(super) struct Evaluator<'a> {
     states: &'a mut SecondaryMap<ValueId, State>,
     formulas: &'a mut Formulas,
     /// The values that the one in hand needs first.
-    missing: Vec<ValueId>,
+    missing: &'a mut Vec<ValueId>,
+    stack: &'a mut Vec<ValueId>,
 }
 
 impl Evaluation {
-    pub fn new(shape: BlockShape) -> Self {
-        let algebra = Algebra::new(shape.threads().min(Device::THREADS_PER_BLOCK) as usize);
+    pub fn new(shape: BlockShape, value_count: usize) -> Self {
+        let algebra =
+            Algebra::new(shape.threads().min(Device::THREADS_PER_BLOCK) as usize, value_count);
+        let mut states = SecondaryMap::new();
+        states.resize(value_count);
         Self {
             shape,
             algebra,
-            states: SecondaryMap::new(),
+            states,
             warp: WarpCache::default(),
             formulas: Formulas::default(),
+            missing: Vec::new(),
+            stack: Vec::new(),
         }
     }
 
@@ -81,7 +89,7 @@ impl Evaluation {
         ssa: &'a Ssa,
         facts: &'a Uniformities,
     ) -> Evaluator<'a> {
-        let Self { shape, algebra, states, warp, formulas } = self;
+        let Self { shape, algebra, states, warp, formulas, missing, stack } = self;
         Evaluator {
             function,
             ssa,
@@ -91,7 +99,8 @@ impl Evaluation {
             warp,
             states,
             formulas,
-            missing: Vec::new(),
+            missing,
+            stack,
         }
     }
 }
@@ -120,21 +129,20 @@ impl Evaluator<'_> {
 
     /// A value waits on the stack under those that it needs, so no chain is too long.
     fn evaluate_missing(&mut self) {
-        let mut stack = std::mem::take(&mut self.missing);
-        while let Some(&value) = stack.last() {
+        std::mem::swap(self.stack, self.missing);
+        while let Some(&value) = self.stack.last() {
             if !matches!(self.states[value], State::Done(_)) {
                 self.states[value] = State::Waiting;
                 let expr = self.define(value);
                 if !self.missing.is_empty() {
-                    stack.append(&mut self.missing);
+                    self.stack.append(self.missing);
                     continue;
                 }
                 let expr = expr.filter(|&expr| self.algebra.traits(expr).depth <= MOST_DEPTH);
                 self.states[value] = State::Done(expr.unwrap_or_else(|| self.opaque(value)));
             }
-            stack.pop();
+            self.stack.pop();
         }
-        self.missing = stack;
     }
 
     /// `None` if the value is still to be evaluated, which this asks for.
@@ -148,12 +156,13 @@ impl Evaluator<'_> {
                 return None;
             }
         };
+        if !self.algebra.traits(expr).is_variant {
+            return Some(expr);
+        }
         let exits = loops_left(self.function, self.ssa, value, block)
             .map(|left| (self.facts.exit(self.function, left, block).level, left));
         match exits.max() {
-            Some((level, left))
-                if !level.is_warp_uniform() && self.algebra.traits(expr).is_variant =>
-            {
+            Some((level, left)) if !level.is_warp_uniform() => {
                 let traits = Traits { is_variant: true, ..Traits::symbolic(level) };
                 let stagger =
                     self.algebra.symbol(Atom::Stagger { value, left, reader: block }, traits);

@@ -22,6 +22,42 @@ impl IntOp {
             _ => sign_extend(result, self.result_bits),
         }
     }
+
+    /// Replaces each first source by its result. The tests and masks that most guards are made of get loops
+    /// of their own.
+    fn apply_to_each(self, values: &mut [i64], [b, c, d]: [i64; 3]) {
+        #[inline(always)]
+        fn each(values: &mut [i64], result: impl Fn(i64) -> i64) {
+            values.iter_mut().for_each(|value| *value = result(*value));
+        }
+
+        match self.kind {
+            IntKind::Compare { relation, with: None } if self.result_bits == 1 => {
+                // Flipping the sign bit makes signed numbers order as unsigned ones.
+                let ordered = |number: i64| {
+                    truncate(number as u64, self.bits) ^ u64::from(self.signed) << (self.bits - 1)
+                };
+                let [less, equal, greater] = [0, 1, 2].map(|a| i64::from(relation.holds(a, 1)));
+                let bound = ordered(b);
+                each(values, |a| {
+                    if ordered(a) < bound {
+                        less
+                    } else if ordered(a) == bound {
+                        equal
+                    } else {
+                        greater
+                    }
+                });
+            }
+            IntKind::And => {
+                each(values, |a| Self { kind: IntKind::And, ..self }.apply_signed([a, b, c, d]))
+            }
+            IntKind::Shr => {
+                each(values, |a| Self { kind: IntKind::Shr, ..self }.apply_signed([a, b, c, d]))
+            }
+            _ => each(values, |a| self.apply_signed([a, b, c, d])),
+        }
+    }
 }
 
 impl Algebra {
@@ -280,7 +316,7 @@ impl Algebra {
         if sources[1..].iter().all(|source| source.as_constant().is_some()) {
             let [_, b, c, d] = sources.map(|source| source.constant);
             let mut values = self.values(sources[0])?;
-            values.iter_mut().for_each(|a| *a = op.apply_signed([*a, b, c, d]));
+            op.apply_to_each(&mut values, [b, c, d]);
             return Some(values);
         }
         let [Some(a), Some(b), Some(c), Some(d)] = sources.map(|source| self.values(source)) else {

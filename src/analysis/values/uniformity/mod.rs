@@ -103,7 +103,7 @@ impl Uniformities {
     }
 
     /// The value as `block` reads it: threads that left its loop on different trips differ.
-    #[inline]
+    #[inline(always)]
     pub fn read_in(
         &self,
         function: &FunctionAnalysis,
@@ -111,9 +111,20 @@ impl Uniformities {
         block: BlockId,
         value: ValueId,
     ) -> Fact {
-        if self.exits.is_empty() {
+        if self.exits.is_empty() || ssa.block(value) == block {
             return self.of(value);
         }
+        self.read_after_loops(function, ssa, block, value)
+    }
+
+    #[inline(never)]
+    fn read_after_loops(
+        &self,
+        function: &FunctionAnalysis,
+        ssa: &Ssa,
+        block: BlockId,
+        value: ValueId,
+    ) -> Fact {
         loops_left(function, ssa, value, block)
             .fold(self.of(value), |fact, left| fact.or(self.exit(function, left, block)))
     }

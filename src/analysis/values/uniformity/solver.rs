@@ -56,6 +56,9 @@ fn escaping_reads(
     let mut escapes = Vec::new();
     for &block in cfg.reverse_postorder() {
         let mut add = |user, value| {
+            if ssa.block(value) == block {
+                return Some(());
+            }
             for left in loops_left(function, ssa, value, block) {
                 *budget = budget.checked_sub(4)?;
                 escapes.push((left, Read { user, value, block }));
@@ -128,6 +131,7 @@ impl Solver<'_> {
         Some(())
     }
 
+    #[inline(always)]
     pub fn read(&self, block: BlockId, value: ValueId) -> Fact {
         self.facts.read_in(self.function, self.ssa, block, value)
     }
@@ -190,6 +194,7 @@ impl Solver<'_> {
         Some(())
     }
 
+    #[inline(always)]
     pub fn read_all(&self, block: BlockId, values: &[ValueId]) -> Fact {
         values.iter().fold(Fact::default(), |fact, &value| fact.or(self.read(block, value)))
     }

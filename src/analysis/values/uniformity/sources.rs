@@ -92,6 +92,7 @@ impl Solver<'_> {
             Addc | Subc | Madc => {
                 inputs.or(self.carry(block, instr).unwrap_or(here(Uniformity::Unknown)))
             }
+            _ if inputs.level.is_divergent() => inputs,
             _ => inputs.or(here(self.special_operands(instr))),
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::analysis::values::{IntKind, IntOp, WARP_SIZE, sign_extend};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(clippy::large_enum_variant, reason = "nearly every spread has lanes")]
 pub enum Spread {
     Lanes(Lanes),
@@ -14,7 +14,7 @@ pub enum Spread {
     Data,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lanes {
     /// With `offset` taken as zero.
     pub values: [i64; WARP_SIZE],
@@ -25,7 +25,7 @@ pub struct Lanes {
 }
 
 /// A run-time value that all lanes share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Offset {
     None,
     Added,
@@ -35,7 +35,7 @@ pub enum Offset {
 
 impl Lanes {
     pub fn is_uniform(&self) -> bool {
-        self.values.iter().all(|&value| value == self.values[0])
+        self.values.iter().fold(0, |differing, value| differing | value ^ self.values[0]) == 0
     }
 
     fn is_exact(&self) -> bool {

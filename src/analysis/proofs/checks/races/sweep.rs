@@ -3,6 +3,8 @@
 //! A forward sweep checks each access against the last write to its cells, and a backward sweep
 //! checks each read against the next one. A third finds reads of what atomics are still adding up.
 
+use std::ops::Range;
+
 use super::Member;
 use super::shadow::{Shadow, Writer};
 use crate::analysis::proofs::checks::{Context, Found};
@@ -79,12 +81,25 @@ pub(super) fn is_clean(
     !sweep.has_met
 }
 
+#[inline]
+fn offset_of(address: u64, is_in_variable: bool) -> i64 {
+    if is_in_variable { i64::from(address as i32) } else { address as i64 & (i64::MAX >> 1) }
+}
+
 impl Member<'_> {
     #[inline]
     pub(super) fn offset(&self, thread: usize) -> i64 {
-        match self.group.variable {
-            Some(_) => self.access.address.offset(thread),
-            None => self.access.address.get(thread) as i64 & (i64::MAX >> 1),
+        offset_of(self.access.address.get(thread), self.group.variable.is_some())
+    }
+
+    /// Gives the cells that a thread touches.
+    #[inline]
+    fn cells(&self, cell_bits: u32) -> impl Fn(usize) -> Range<i64> {
+        let (address, is_offset) = (self.access.address.reader(), self.group.variable.is_some());
+        let count = i64::from(self.access.bytes >> cell_bits);
+        move |thread| {
+            let first = offset_of(address(thread), is_offset) >> cell_bits;
+            first..first + count
         }
     }
 
@@ -127,9 +142,10 @@ impl Sweep<'_, '_> {
         let member = &self.members[position];
         // The write that the first of several threads covered up, which the others conflict with too.
         let (mut worst, mut covered) = (None, None);
+        let cells = member.cells(self.cell_bits);
         for thread in member.event.active.iter() {
             let own = Writer { access: position as u32, thread: thread as u16 };
-            for cell in self.cells(member, thread) {
+            for cell in cells(thread) {
                 let Some(last) = self.shadow.replace(cell, own) else { continue };
                 let is_own_access = last.access == own.access;
                 if !is_own_access {
@@ -157,7 +173,7 @@ impl Sweep<'_, '_> {
             return None;
         }
         let mut in_lock_step = None;
-        // If all read one place, a warp's first two lanes stand for the rest.
+
         let readers = match member.access.address.varies() {
             true => *member.event.active,
             false => member
@@ -167,9 +183,17 @@ impl Sweep<'_, '_> {
                 .flat_map(|(warp, lanes)| threads_of(warp, lanes).take(2))
                 .collect(),
         };
+        let cells = member.cells(self.cell_bits);
+        // Of the lanes of one warp that read one place, the first two stand for the rest.
+        let mut last = [(usize::MAX, 0); 2];
         for thread in readers.iter() {
+            let (cells, warp) = (cells(thread), thread / WARP_SIZE);
+            if last == [(warp, cells.start); 2] {
+                continue;
+            }
+            last = [last[1], (warp, cells.start)];
             let own = Writer { access: position as u32, thread: thread as u16 };
-            for cell in self.cells(member, thread) {
+            for cell in cells {
                 let Some(other) = self.shadow.get(cell).filter(|other| other.thread != own.thread)
                 else {
                     continue;
@@ -194,12 +218,6 @@ impl Sweep<'_, '_> {
         let own =
             Writer { access: position as u32, thread: member.event.active.iter().last()? as u16 };
         self.conflict(own, other, 0).filter(|_| own.thread != other.thread)
-    }
-
-    #[inline]
-    fn cells(&self, member: &Member, thread: usize) -> std::ops::Range<i64> {
-        let first = member.offset(thread) >> self.cell_bits;
-        first..first + i64::from(member.access.bytes >> self.cell_bits)
     }
 
     #[inline]
