@@ -28,11 +28,17 @@ impl<K: EntityRef, T: Copy> Lists<K, T> {
         }
         Self { starts, items, key: PhantomData }
     }
+
+    /// In the order of their keys.
+    pub fn iter(&self) -> impl Iterator<Item = &[T]> {
+        self.starts.windows(2).map(|ends| &self.items[ends[0] as usize..ends[1] as usize])
+    }
 }
 
 impl<K: EntityRef, T> Index<K> for Lists<K, T> {
     type Output = [T];
 
+    #[inline]
     fn index(&self, key: K) -> &[T] {
         &self.items[self.starts[key.index()] as usize..self.starts[key.index() + 1] as usize]
     }

@@ -6,7 +6,7 @@
 
 use std::collections::BinaryHeap;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, SecondaryMap, entity_impl};
 
 use super::FunctionAnalysis;
 use super::register_uses::RegisterUses;
@@ -34,6 +34,10 @@ pub struct Liveness {
     /// The first instruction with the most words.
     pub peak: Option<InstrId>,
 }
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Group(u32);
+entity_impl!(Group);
 
 #[derive(Clone, Copy, Debug)]
 struct LiveGroup {
@@ -125,53 +129,53 @@ fn registers(group: u32, mut mask: u64) -> impl Iterator<Item = RegId> {
 }
 
 /// For each group, the reachable blocks that read or write it.
-fn effects(function: &FunctionAnalysis) -> Vec<Vec<Effect>> {
-    #[inline(always)]
-    fn current(effects: &mut Vec<Effect>, block: BlockId) -> &mut Effect {
-        if effects.last().is_none_or(|effect| effect.block != block) {
-            effects.push(Effect { block, read_first: 0, killed: 0 });
-        }
-        let last = effects.len() - 1;
-        &mut effects[last]
-    }
-
+fn effects(function: &FunctionAnalysis) -> Lists<Group, Effect> {
     let (cfg, uses) = (function.cfg(), function.register_uses());
-    let mut groups = vec![Vec::new(); function.body.registers.len().div_ceil(64)];
+    let group_count = function.body.registers.len().div_ceil(64);
+    let mut effects = Vec::with_capacity(2 * cfg.block_count());
+    // What the block in hand reads first and kills in each group, and the groups where that is anything.
+    let (mut masks, mut touched) = (vec![(0u64, 0u64); group_count], Vec::new());
     for &block in cfg.reverse_postorder() {
+        let mut note = |reg, reads: bool| {
+            let (group, bit) = place(reg);
+            let (read_first, killed) = &mut masks[group];
+            if *read_first | *killed == 0 {
+                touched.push(Group::new(group));
+            }
+            if reads { *read_first |= bit & !*killed } else { *killed |= bit }
+        };
         for instr in cfg.instrs(block) {
-            for &reg in uses.reads(instr) {
-                let (group, bit) = place(reg);
-                let effect = current(&mut groups[group], block);
-                effect.read_first |= bit & !effect.killed;
-            }
-            for write in uses.writes(instr) {
-                let (group, bit) = place(write.reg);
-                current(&mut groups[group], block).killed |= if write.kills { bit } else { 0 };
-            }
+            uses.reads(instr).iter().for_each(|&reg| note(reg, true));
+            uses.writes(instr).iter().filter(|it| it.kills).for_each(|it| note(it.reg, false));
+        }
+        for group in touched.drain(..) {
+            let (read_first, killed) = std::mem::take(&mut masks[group.index()]);
+            effects.push((group, Effect { block, read_first, killed }));
         }
     }
-    groups
+    Lists::group(group_count, &effects)
 }
 
-fn solve(cfg: &Cfg, groups: &[Vec<Effect>]) -> Option<Vec<(BlockId, LiveGroup)>> {
-    let mut solved = Vec::new();
+fn solve(cfg: &Cfg, groups: &Lists<Group, Effect>) -> Option<Vec<(BlockId, LiveGroup)>> {
+    let mut solved = Vec::with_capacity(4 * cfg.block_count());
     let mut live = vec![0u64; cfg.block_count()];
     let mut killed = vec![0u64; cfg.block_count()];
     let mut queued = vec![false; cfg.block_count()];
     let mut touched = Vec::new();
     // Latest block first, so that code without loops takes one pass.
-    let mut queue = BinaryHeap::new();
-    for (group, effects) in (0..).zip(groups) {
+    let mut queue = BinaryHeap::<u32>::new();
+    for (group, effects) in (0..).zip(groups.iter()) {
         for effect in effects {
             killed[effect.block.index()] = effect.killed;
             if effect.read_first != 0 {
                 live[effect.block.index()] = effect.read_first;
                 queued[effect.block.index()] = true;
                 touched.push(effect.block);
-                queue.push((cfg.rank(effect.block), effect.block));
+                queue.push(cfg.rank(effect.block).unwrap_or(0));
             }
         }
-        while let Some((_, block)) = queue.pop() {
+        while let Some(rank) = queue.pop() {
+            let block = cfg.reverse_postorder()[rank as usize];
             queued[block.index()] = false;
             for before in cfg.predecessors(block) {
                 let new = live[block.index()] & !killed[before.index()] & !live[before.index()];
@@ -183,7 +187,7 @@ fn solve(cfg: &Cfg, groups: &[Vec<Effect>]) -> Option<Vec<(BlockId, LiveGroup)>>
                 }
                 live[before.index()] |= new;
                 if !std::mem::replace(&mut queued[before.index()], true) {
-                    queue.push((cfg.rank(before), before));
+                    queue.push(cfg.rank(before).unwrap_or(0));
                 }
             }
         }

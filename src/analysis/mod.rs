@@ -118,6 +118,11 @@ impl<'a> FunctionAnalysis<'a> {
         self.module.operation(&self.body.instrs[instr])
     }
 
+    /// Those that the function uses, each once.
+    pub fn operations(&self) -> impl Iterator<Item = &'a Operation> {
+        self.body.operations.iter().map(|&id| &self.module.operations[id])
+    }
+
     pub fn operands(&self, instr: InstrId) -> &'a [Operand] {
         &self.body[self.body.instrs[instr].operands]
     }

@@ -13,7 +13,6 @@ pub use self::report::{Access, Function, Report};
 pub use self::tree::SyntaxTree;
 pub use crate::diagnostic::Severity;
 use crate::diagnostic::{Category, Diagnostic};
-use crate::engine::Document;
 use crate::printer;
 pub use crate::printer::{Node, NodeKind};
 use crate::report::{Checked, Depth};
@@ -29,16 +28,14 @@ pub fn parse(ptx: impl Into<Vec<u8>>) -> SyntaxTree {
 pub fn validate(ptx: impl Into<Vec<u8>>) -> Vec<Finding> {
     let mut settings = Settings::default();
     settings.rules.disable_others(&[Selector::Category(Category::Assembler)]);
-    let checked =
-        Checked::new(String::new(), Document::read(ptx.into()), &settings, Depth::Findings);
+    let checked = Checked::new(String::new(), ptx.into(), &settings, Depth::Findings);
     let findings = checked.report.diagnostics.into_iter();
     findings.filter(|finding| finding.severity == Severity::Error).map(Finding::reported).collect()
 }
 
 /// The findings of every rule and the figures of every function, as `ptxlint report` gives them.
 pub fn analyse(ptx: impl Into<Vec<u8>>, options: &Options) -> Report {
-    let document = Document::read(ptx.into());
-    Report::new(Checked::new(String::new(), document, options.settings(), Depth::Figures).report)
+    Report::new(Checked::new(String::new(), ptx.into(), options.settings(), Depth::Figures).report)
 }
 
 /// Formats a file as `ptxlint fmt` does.

@@ -62,7 +62,9 @@ pub fn run(args: &Args) -> Result<Status, Error> {
     let mut all = Found::default();
     plan.run(
         &mut io::sink(),
-        |path, document, settings| find(&path, &document, settings, args.function.as_ref()),
+        |path, bytes, settings| {
+            find(&path, &Document::read(bytes), settings, args.function.as_ref())
+        },
         |_, mut found| {
             all.graphs.append(&mut found.graphs);
             all.names.append(&mut found.names);

@@ -54,7 +54,7 @@ fn run(args: &CheckArgs, depth: Depth) -> Result<Status, Error> {
     let mut printer = Printer::begin(&mut out, &args.output, format, names)?;
     plan.run(
         &mut out,
-        |path, document, settings| Checked::new(path, document, settings, depth),
+        |path, bytes, settings| Checked::new(path, bytes, settings, depth),
         |out, file| printer.file(out, file),
     )?;
     let status = printer.end(&mut out, &plan.problems)?;

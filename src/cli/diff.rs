@@ -79,7 +79,7 @@ fn read_side(
     let (mut plan, mut files) = (Plan::new(&[path.to_owned()], options)?, Vec::new());
     plan.run(
         &mut io::sink(),
-        |path, document, settings| Checked::new(path, document, settings, Depth::Figures).report,
+        |path, bytes, settings| Checked::new(path, bytes, settings, Depth::Figures).report,
         |_, file| {
             files.push(file);
             Ok(())

@@ -9,7 +9,7 @@ use super::files::{self, Input};
 use super::options::Analysis;
 use super::progress::Progress;
 use super::{Error, batches, terminal};
-use crate::engine::Document;
+
 use crate::settings::Settings;
 
 pub struct Plan {
@@ -54,13 +54,13 @@ impl Plan {
     pub fn run<T: Send>(
         &mut self,
         out: &mut dyn Write,
-        work: impl Fn(String, Document, &Settings) -> T + Sync,
+        work: impl Fn(String, Vec<u8>, &Settings) -> T + Sync,
         mut consume: impl FnMut(&mut dyn Write, T) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let progress = Progress::new(self.inputs().map(|input| input.bytes).sum());
         let read = |(input, setup): &(Input, usize)| {
-            let document = Document::read(files::read(&input.path)?);
-            let result = work(input.name(), document, &self.setups[*setup].settings);
+            let bytes = files::read(&input.path)?;
+            let result = work(input.name(), bytes, &self.setups[*setup].settings);
             progress.advance(input);
             Ok(result)
         };

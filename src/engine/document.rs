@@ -2,7 +2,9 @@
 
 use super::run::contained;
 use crate::diagnostic::Diagnostic;
-use crate::sema::{self, Module};
+use crate::lints;
+use crate::sema::{self, Keep, Module};
+use crate::settings::Settings;
 use crate::span::Span;
 use crate::syntax::{self, Decoded, Parser, Source};
 
@@ -27,6 +29,18 @@ pub struct Unit {
 
 impl Document {
     pub fn read(bytes: Vec<u8>) -> Self {
+        Self::read_keeping(bytes, Keep::All)
+    }
+
+    /// For `engine::check` alone. If no enabled rule reads the code, it is not kept.
+    pub fn read_for_findings(bytes: Vec<u8>, settings: &Settings) -> Self {
+        // A finding about a character is made last, and its fingerprint names the instruction around it.
+        let needs_code =
+            lints::all().any(|lint| settings.rules.is_enabled(lint.rule)) || !bytes.is_ascii();
+        Self::read_keeping(bytes, if needs_code { Keep::All } else { Keep::Faulty })
+    }
+
+    fn read_keeping(bytes: Vec<u8>, keep: Keep) -> Self {
         let Decoded { text, refusal, .. } = match syntax::decode(bytes) {
             Ok(decoded) => decoded,
             Err(error) => {
@@ -37,8 +51,9 @@ impl Document {
                 };
             }
         };
-        let parse =
-            || syntax::parse_file_with(&text, |parser, limit| Unit::check(parser, &text, limit));
+        let parse = || {
+            syntax::parse_file_with(&text, |parser, limit| Unit::check(parser, &text, limit, keep))
+        };
         let (units, mut diagnostics) = match contained(Span::default(), "this file", parse) {
             Ok(file) => (file.modules, file.diagnostics),
             Err(failure) => (Vec::new(), vec![*failure]),
@@ -49,8 +64,8 @@ impl Document {
 }
 
 impl Unit {
-    fn check(parser: &mut Parser, text: &str, maxrregcount: Option<u32>) -> Self {
-        let (module, mut diagnostics) = sema::check(parser, text);
+    fn check(parser: &mut Parser, text: &str, maxrregcount: Option<u32>, keep: Keep) -> Self {
+        let (module, mut diagnostics) = sema::check(parser, text, keep);
         diagnostics.extend(syntax::judge_characters(text, module.span, module.header.version));
         Self { module, maxrregcount, diagnostics }
     }

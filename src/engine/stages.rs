@@ -32,7 +32,10 @@ pub fn time_stages(text: &str) -> Vec<(&'static str, Duration)> {
         parser.finish()
     };
     let parse = timed(|| syntax::parse_file_with(text, parse_in_parts)).1;
-    let check = timed(|| syntax::parse_file_with(text, |parser, _| sema::check(parser, text))).1;
+    let check = timed(|| {
+        syntax::parse_file_with(text, |parser, _| sema::check(parser, text, sema::Keep::All))
+    })
+    .1;
     let mut stages = vec![
         ("lex", lex),
         ("parse", parse.saturating_sub(lex)),

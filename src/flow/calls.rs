@@ -39,6 +39,11 @@ impl CallGraph {
             initializers.flat_map(|initializer| functions_among(&initializer.symbols)).collect();
         let mut sites = SecondaryMap::<FuncId, Vec<CallSite>>::new();
         for (caller, _, body) in module.definitions() {
+            let calls =
+                body.operations.iter().any(|&id| module.operations[id].opcode == Opcode::Call);
+            if !calls && functions_among(&body.symbols).next().is_none() {
+                continue;
+            }
             for (id, instr) in &body.instrs {
                 match (module.operation(instr).opcode, &body[instr.operands]) {
                     (Opcode::Call, _) => {

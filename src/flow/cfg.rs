@@ -12,6 +12,7 @@ use petgraph::visit::EdgeRef;
 use smallvec::SmallVec;
 
 use crate::isa::Opcode;
+use crate::lists::Lists;
 use crate::sema::{Body, Instr, InstrId, LabelId, LabelKind, Module, Operand};
 
 /// Blocks are numbered in the order of the text.
@@ -45,6 +46,8 @@ pub struct Cfg {
     owners: Vec<BlockId>,
     /// Node `i` is block `i`. Two blocks share one edge at most.
     graph: DiGraph<(), EdgeKind>,
+    /// The reachable ones, which analyses ask for too often to walk the graph each time.
+    predecessors: Lists<BlockId, BlockId>,
     reverse_postorder: Vec<BlockId>,
     ranks: SecondaryMap<BlockId, Option<u32>>,
 }
@@ -64,6 +67,7 @@ impl Cfg {
             blocks,
             owners,
             graph: DiGraph::new(),
+            predecessors: Lists::group(0, &[]),
             reverse_postorder: Vec::new(),
             ranks: SecondaryMap::new(),
         };
@@ -76,6 +80,11 @@ impl Cfg {
             cfg.connect(block, module, body);
         }
         cfg.order_blocks();
+        let mut edges = Vec::with_capacity(cfg.edge_count());
+        for block in cfg.blocks() {
+            cfg.incoming(block).for_each(|(source, _)| edges.push((block, source)));
+        }
+        cfg.predecessors = Lists::group(cfg.block_count(), &edges);
         cfg
     }
 
@@ -91,7 +100,7 @@ impl Cfg {
                     [Operand::Label(_)] => EdgeKind::Always,
                     _ => EdgeKind::Table,
                 };
-                edges.extend(targets(body, instr).iter().map(|&at| (self.block_of(at), kind)));
+                targets(body, instr).for_each(|at| edges.push((self.block_of(at), kind)));
             } else {
                 self.blocks[block].may_leave = true;
             }
@@ -119,6 +128,7 @@ impl Cfg {
     /// Visiting later blocks first keeps the order close to that of the text.
     fn order_blocks(&mut self) {
         let mut seen = vec![false; self.blocks.len()];
+        self.reverse_postorder.reserve(self.blocks.len());
         let mut stack = vec![(Self::ENTRY, self.graph.neighbors(node(Self::ENTRY)))];
         while let Some((block, successors)) = stack.last_mut() {
             match successors.find(|next| !std::mem::replace(&mut seen[next.index()], true)) {
@@ -207,7 +217,7 @@ impl Cfg {
 
     /// The reachable predecessors, in the order of `incoming`.
     pub fn predecessors(&self, block: BlockId) -> impl Iterator<Item = BlockId> + Clone {
-        self.incoming(block).map(|(source, _)| source)
+        self.predecessors[block].iter().copied()
     }
 
     #[cfg(test)]
@@ -230,11 +240,11 @@ fn ends_block(opcode: Opcode) -> bool {
 
 fn split_into_blocks(module: &Module, body: &Body) -> PrimaryMap<BlockId, Block> {
     let end = body.instrs.len() as u32;
-    let mut starts = Vec::new();
+    let mut starts = Vec::with_capacity(2 * body.labels.len());
     for (id, instr) in &body.instrs {
         let opcode = module.operation(instr).opcode;
         if is_branch(opcode) {
-            starts.extend(targets(body, instr).iter().map(|target| target.as_u32()));
+            targets(body, instr).for_each(|target| starts.push(target.as_u32()));
         }
         if ends_block(opcode) && id.as_u32() + 1 < end {
             starts.push(id.as_u32() + 1);
@@ -248,18 +258,16 @@ fn split_into_blocks(module: &Module, body: &Body) -> PrimaryMap<BlockId, Block>
 }
 
 /// Where a branch may go.
-fn targets(body: &Body, branch: &Instr) -> SmallVec<[InstrId; 1]> {
-    let position = |label: LabelId| match body.labels[label].kind {
+fn targets<'a>(body: &'a Body, branch: &Instr) -> impl Iterator<Item = InstrId> + use<'a> {
+    let labels: &[LabelId] = match &body[branch.operands] {
+        [.., Operand::Label(label)] => match &body.labels[*label].kind {
+            LabelKind::BranchTargets(labels) => labels,
+            _ => std::slice::from_ref(label),
+        },
+        _ => &[],
+    };
+    labels.iter().filter_map(|&label| match body.labels[label].kind {
         LabelKind::Code(position) => Some(position),
         _ => None,
-    };
-    match body[branch.operands] {
-        [.., Operand::Label(label)] => match &body.labels[label].kind {
-            LabelKind::BranchTargets(labels) => {
-                labels.iter().copied().filter_map(position).collect()
-            }
-            _ => position(label).map_or_else(SmallVec::new, |only| [only].into()),
-        },
-        _ => SmallVec::new(),
-    }
+    })
 }

@@ -135,8 +135,9 @@ fn immediate_dominators(
     let predecessors = Adjacency::new(node_count, edges.iter().map(|&(from, to)| (to, from)));
 
     let mut numbers = vec![NONE; node_count];
-    let (mut order, mut parents) = (Vec::new(), Vec::new());
-    let mut stack = vec![(root, 0)];
+    let (mut order, mut parents) = (Vec::with_capacity(node_count), Vec::with_capacity(node_count));
+    let mut stack = Vec::with_capacity(edges.len() + 1);
+    stack.push((root, 0));
     while let Some((node, parent)) = stack.pop() {
         if numbers[node as usize] == NONE {
             let number = order.len() as u32;

@@ -175,10 +175,10 @@ impl<'a> Instruction<'a> {
         let function = Some(self.function).filter(|it| !it.body.has_errors)?;
         let fact = function.register_uniformity(self.id, register)?;
         let mut text = format!("Uniformity here: {}", fact.level);
-        if let Some(source) = fact.source.filter(|_| !fact.level.is_warp_uniform()) {
+        if let Some(source) = fact.source().filter(|_| !fact.level.is_warp_uniform()) {
             text += &format!(", from line {}", function.line(source));
         }
-        if let Some(control) = fact.control {
+        if let Some(control) = fact.control() {
             text += &format!(", through the condition on line {}", function.line(control));
         }
         Some(text + ".")

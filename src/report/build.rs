@@ -32,7 +32,11 @@ pub struct Checked {
 }
 
 impl Checked {
-    pub fn new(path: String, document: Document, settings: &Settings, depth: Depth) -> Self {
+    pub fn new(path: String, bytes: Vec<u8>, settings: &Settings, depth: Depth) -> Self {
+        let document = match depth {
+            Depth::Findings => Document::read_for_findings(bytes, settings),
+            _ => Document::read(bytes),
+        };
         let (findings, modules) = if depth == Depth::Findings {
             (engine::check(&document, settings), None)
         } else {

@@ -1,6 +1,7 @@
 //! A function's instructions, registers and labels, with scopes flattened away.
 
 use std::borrow::Cow;
+use std::mem::take;
 use std::ops::Index;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -30,6 +31,12 @@ pub struct Body {
     pub labels: PrimaryMap<LabelId, Label>,
     /// The parameters and variables that the function declares outside the `.reg` space.
     pub variables: Vec<VarId>,
+    /// The operations that it uses.
+    pub operations: Vec<OpId>,
+    /// The variables and functions that its operands name, sorted.
+    pub symbols: Vec<Symbol>,
+    /// The special registers that it reads.
+    pub special_registers: Vec<(SpecialRegister, Option<Axis>)>,
     /// Where `.pragma "nounroll"` stands: before these instructions.
     pub nounroll: Vec<InstrId>,
     /// It holds an assembler error, so figures are partial and proofs do not hold.
@@ -265,6 +272,40 @@ impl Operand {
 }
 
 impl Body {
+    /// Fills in `symbols` and `special_registers`, which spares analyses of the whole module a walk of all code.
+    pub(super) fn list_names(&mut self) {
+        for operand in &self.operands {
+            match *operand {
+                Operand::Special { register, axis, .. }
+                    if !self.special_registers.contains(&(register, axis)) =>
+                {
+                    self.special_registers.push((register, axis))
+                }
+                _ if let Some(symbol) = operand.symbol() => self.symbols.push(symbol),
+                _ => {}
+            }
+        }
+        self.symbols.sort_unstable();
+        self.symbols.dedup();
+    }
+
+    /// Gives a body with no code, and keeps the room that the code took for the next function.
+    pub(super) fn take_declarations(&mut self) -> Self {
+        self.instrs.clear();
+        self.registers.clear();
+        self.labels.clear();
+        self.operations.clear();
+        self.special_registers.clear();
+        self.nounroll.clear();
+        self.operands.clear();
+        self.operand_spans.clear();
+        Self {
+            variables: take(&mut self.variables),
+            symbols: take(&mut self.symbols),
+            ..Self::default()
+        }
+    }
+
     /// Where each of `operands` was written.
     pub fn spans(&self, operands: Operands) -> &[Span] {
         &self.operand_spans[operands.start as usize..operands.end as usize]

@@ -11,10 +11,13 @@ pub struct Findings {
     by_message: FxHashMap<String, usize>,
     /// Where each error starts, repeats included.
     error_offsets: Vec<u32>,
+    /// Repeats included.
+    pub count: usize,
 }
 
 impl Findings {
     pub fn push(&mut self, diagnostic: Diagnostic) {
+        self.count += 1;
         if diagnostic.severity == crate::diagnostic::Severity::Error {
             self.error_offsets.push(diagnostic.span.start);
         }

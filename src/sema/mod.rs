@@ -21,13 +21,19 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
     resolve::rules::RULES.iter().chain(instructions::RULES).copied()
 }
 
+/// The functions whose code a module holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    All,
+    /// Those with findings. The others get an empty body, so no analysis may run.
+    Faulty,
+}
+
 /// Always gives a module: what has errors is left `Invalid`, and its function is marked.
-pub fn check(parser: &mut Parser, text: &str) -> (Module, Vec<Diagnostic>) {
+pub fn check(parser: &mut Parser, text: &str, keep: Keep) -> (Module, Vec<Diagnostic>) {
     let mut findings = Findings::default();
-    let (mut module, mut gates, Tree { needs_preprocessor, .. }, mut diagnostics) =
-        resolve::resolve(parser, text, &mut findings);
-    instructions::check(&mut module, text, &mut gates, &mut findings);
-    module.needs = gates.needs;
+    let (mut module, Tree { needs_preprocessor, .. }, mut diagnostics) =
+        resolve::resolve(parser, text, keep, &mut findings);
     for &offset in findings.error_offsets() {
         if let Some(body) =
             module.function_at(offset).and_then(|id| module.functions[id].body.as_mut())

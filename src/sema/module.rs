@@ -194,6 +194,13 @@ impl Module {
 }
 
 impl Symbol {
+    pub fn variable(self) -> Option<VarId> {
+        match self {
+            Self::Variable(variable) => Some(variable),
+            Self::Function(_) => None,
+        }
+    }
+
     pub fn function(self) -> Option<FuncId> {
         match self {
             Self::Function(function) => Some(function),

@@ -32,7 +32,10 @@ impl Source {
     fn line_starts(&self) -> &[u32] {
         self.line_starts.get_or_init(|| {
             let breaks = memchr::memchr_iter(b'\n', self.text.as_bytes());
-            std::iter::once(0).chain(breaks.map(|offset| offset as u32 + 1)).collect()
+            let mut starts = Vec::with_capacity(breaks.clone().count() + 1);
+            starts.push(0);
+            breaks.for_each(|offset| starts.push(offset as u32 + 1));
+            starts
         })
     }
 

@@ -85,7 +85,14 @@ fn common(op: IntOp, a: &Lanes, b: &Lanes) -> Option<Lanes> {
             let (a, b) = if matches!(relation, Gt | Le) { (b, a) } else { (a, b) };
             let negation = u64::from(matches!(relation, Ne | Ge | Le));
             match relation {
-                Eq | Ne => a.zip(b, |a, b| u64::from((a ^ b) & width == 0) ^ negation),
+                // Vector units can subtract 64-bit numbers, but not compare them.
+                Eq | Ne if op.bits < 64 => {
+                    a.zip(b, |a, b| ((a ^ b) & width).wrapping_sub(1) >> 63 ^ negation)
+                }
+                _ if op.bits < 64 => {
+                    a.zip(b, |a, b| ordered(a).wrapping_sub(ordered(b)) >> 63 ^ negation)
+                }
+                Eq | Ne => a.zip(b, |a, b| u64::from(a == b) ^ negation),
                 _ => a.zip(b, |a, b| u64::from(ordered(a) < ordered(b)) ^ negation),
             }
         }

@@ -70,7 +70,7 @@ impl<'a> Search<'a> {
             }
             let (trace, found) = self.check(block, &sample);
             self.is_incomplete |= trace.is_truncated;
-            steering.learn(&sample, &trace, &self.runner.scalars);
+            steering.learn(&sample, &trace, &self.runner.scalars, self.runner.work > limit);
             faults.extend(found);
         }
         fault::strongest(faults, Fault::key, |_, _| {})

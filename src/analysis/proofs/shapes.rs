@@ -46,10 +46,9 @@ fn is_loud(fault: &Fault) -> bool {
 
 /// If so, a few threads show as much as many.
 fn threads_keep_apart(function: &FunctionAnalysis) -> bool {
-    function.body.instrs.values().all(|instr| {
-        let operation = function.module.operation(instr);
+    function.operations().all(|operation| {
         let is_joint = matches!(
-            function.parent.action(instr),
+            Action::of(operation),
             Action::Barrier(_) | Action::Warp { .. } | Action::Call
         );
         !is_joint && operation.space() != Some(Space::Shared)

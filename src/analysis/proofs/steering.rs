@@ -83,12 +83,16 @@ impl Steering {
         self.spare.pop_front()
     }
 
-    pub fn learn(&mut self, sample: &Sample, trace: &Trace, scalars: &Scalars) {
+    pub fn learn(&mut self, sample: &Sample, trace: &Trace, scalars: &Scalars, is_last: bool) {
         if self.tried.len() == 1 {
             self.add_styles(trace);
         }
         for event in trace.events.iter().filter(|event| event.call.is_none()) {
             self.reached.grow_and_insert(event.site.instr.index());
+        }
+        // After the last run, it only matters whether any sample is left.
+        if is_last && !self.styles.is_empty() {
+            return;
         }
         for comparison in &trace.comparisons {
             let site = comparison.site;

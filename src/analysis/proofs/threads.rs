@@ -53,7 +53,13 @@ impl Threads {
     pub fn matching(values: &[u64], test: impl Fn(u64) -> bool) -> Self {
         let mut set = Self::default();
         for (word, lanes) in set.0.iter_mut().zip(values.chunks(WARP_SIZE)) {
-            *word = lanes.iter().rev().fold(0, |word, &value| word << 1 | u32::from(test(value)));
+            let bits = |lanes: &[u64]| {
+                (0..)
+                    .zip(lanes)
+                    .fold(0, |word, (lane, &value)| word | u32::from(test(value)) << lane)
+            };
+            // A whole warp has a fixed length, which the compiler unrolls.
+            *word = lanes.first_chunk::<WARP_SIZE>().map_or_else(|| bits(lanes), |warp| bits(warp));
         }
         set
     }

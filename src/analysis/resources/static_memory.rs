@@ -114,8 +114,8 @@ impl MemoryGraph {
     fn collect_variables(&mut self, module: &Module, body: &Body, found: &mut Vec<VarId>) {
         let counts = |id: VarId| matches!(module.variables[id].space, Space::Shared | Space::Const);
         found.extend(body.variables.iter().copied().filter(|&id| counts(id)));
-        for (operand, _) in body.all_operands() {
-            if let Some(Symbol::Variable(id)) = operand.symbol()
+        for &symbol in &body.symbols {
+            if let Symbol::Variable(id) = symbol
                 && counts(id)
             {
                 self.named[id] = true;
@@ -140,7 +140,7 @@ impl MemoryGraph {
         if calls_any_target(calls, id) {
             return Err(UnknownStack::IndirectCall);
         }
-        let mut opcodes = body.instrs.values().map(|instr| module.operation(instr).opcode);
+        let mut opcodes = body.operations.iter().map(|&id| module.operations[id].opcode);
         if module_allocates && opcodes.any(|opcode| opcode == Opcode::Alloca) {
             return Err(UnknownStack::Alloca);
         }

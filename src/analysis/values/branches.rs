@@ -42,7 +42,7 @@ impl Evaluator<'_> {
         }
         let expr = self.value_in(block, value);
         if self.algebra.level(expr).is_warp_uniform() {
-            Fact { level: Uniformity::Warp, ..fact }
+            fact.at_level(Uniformity::Warp)
         } else {
             fact
         }

@@ -97,8 +97,8 @@ fn wanted_callees(analysis: &ModuleAnalysis) -> SecondaryMap<FuncId, bool> {
                 || function
                     .body
                     .iter()
-                    .flat_map(|body| body.instrs.values())
-                    .any(|instr| matters(module.operation(instr))));
+                    .flat_map(|body| &body.operations)
+                    .any(|&id| matters(&module.operations[id])));
     }
     is_wanted
 }

@@ -20,7 +20,7 @@ impl Frontiers {
     /// `None` past the budget.
     pub fn new(cfg: &Cfg, dominators: &Dominators, loops: &Loops) -> Option<Self> {
         let budget = FREE_ENTRIES + MOST_ENTRIES_PER_BLOCK * cfg.block_count();
-        let mut entries = Vec::new();
+        let mut entries = Vec::with_capacity(3 * cfg.block_count());
         let mut latest = vec![None; cfg.block_count()];
         for &target in cfg.reverse_postorder() {
             let is_left = |block: BlockId| {

@@ -104,14 +104,11 @@ struct Reads {
 impl Reads {
     fn of(module: &Module, body: &Body) -> Self {
         let mut reads = Self::default();
-        for (operand, _) in body.all_operands() {
-            match *operand {
-                Operand::Special { register: SpecialRegister::Tid, axis, .. } => match axis {
-                    Some(Axis::Y) => reads.y = true,
-                    Some(Axis::Z) => reads.z = true,
-                    _ => reads.x = true,
-                },
-                Operand::Special { register: SpecialRegister::Laneid, .. } => reads.x = true,
+        for &special in &body.special_registers {
+            match special {
+                (SpecialRegister::Tid, Some(Axis::Y)) => reads.y = true,
+                (SpecialRegister::Tid, Some(Axis::Z)) => reads.z = true,
+                (SpecialRegister::Tid | SpecialRegister::Laneid, _) => reads.x = true,
                 _ => {}
             }
         }
@@ -143,6 +140,9 @@ fn tile_width(module: &Module, body: &Body) -> Option<u32> {
     let (mut registers, mut widest) = (SecondaryMap::new(), None);
     for instr in body.instrs.values() {
         let [Operand::Reg(destination), sources @ ..] = &body[instr.operands] else { continue };
+        if body.registers[*destination].ty.is_float() {
+            continue;
+        }
         let source = |position: usize| match *sources.get(position)? {
             Operand::Reg(reg) => registers[reg],
             Operand::Int(number) => Some(Literal(number)),

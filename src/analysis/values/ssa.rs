@@ -216,7 +216,9 @@ impl Ssa {
         let users = self.users.get_or_init(|| {
             let mut uses = Vec::with_capacity(self.reads.len() + self.inputs.len());
             for instr in self.instrs.keys() {
-                uses.extend(self.reads(instr).iter().map(|&read| (read, User::Instr(instr))));
+                for &read in self.reads(instr) {
+                    uses.push((read, User::Instr(instr)));
+                }
             }
             for merge in self.values() {
                 self.merged(merge).for_each(|input| uses.push((input, User::Merge(merge))));

@@ -95,7 +95,7 @@ impl<'w> Witness<'w> {
             let guard = function.body.instrs[branch.instr].guard?;
             let ssa = function.ssa()?;
             let value = ssa.read(branch.instr, guard.reg)?;
-            let source = function.uniformity()?.read_in(function, ssa, block, value).source?;
+            let source = function.uniformity()?.read_in(function, ssa, block, value).source()?;
             let text = match function.operation(source).opcode {
                 Opcode::Mov | Opcode::Cvt => "the condition depends on this index of the thread",
                 _ => "the condition depends on this value, which differs between threads",

@@ -233,7 +233,7 @@ impl Adviser<'_> {
 }
 
 fn has_shuffles(function: &FunctionAnalysis) -> bool {
-    function.body.instrs.keys().any(|instr| function.operation(instr).opcode == Opcode::Shfl)
+    function.operations().any(|operation| operation.opcode == Opcode::Shfl)
 }
 
 fn spoiled_by<'a>(function: &'a FunctionAnalysis, axis: Axis) -> Option<&'a Access> {

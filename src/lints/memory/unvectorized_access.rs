@@ -55,16 +55,16 @@ struct Run<'a> {
 }
 
 pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
-    let mut runs = Vec::new();
+    let (mut runs, mut within) = (Vec::new(), Vec::<&Access>::new());
     for stretch in function
         .accesses()
         .chunk_by(|a, b| a.block == b.block && !has_fence(function, a.instr, b.instr))
     {
         for space in [Space::Global, Space::Shared].into_iter().filter(|_| stretch.len() > 1) {
-            let within: Vec<&Access> = stretch
-                .iter()
-                .filter(|access| access.space.is_none_or(|own| own == space))
-                .collect();
+            within.clear();
+            within.extend(
+                stretch.iter().filter(|access| access.space.is_none_or(|own| own == space)),
+            );
             for alike in within.chunk_by(|a, b| a.op == b.op).filter(|alike| alike.len() > 1) {
                 find_runs(function, alike, &mut runs);
             }

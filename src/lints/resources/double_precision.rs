@@ -52,12 +52,11 @@ struct Detour {
 }
 
 pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
-    let operations = || function.body.instrs.values().map(|it| function.module.operation(it));
-    if function.module.header.map_f64_to_f32 || !operations().any(narrows) {
+    if function.module.header.map_f64_to_f32 || !function.operations().any(narrows) {
         return;
     }
     let Some(ssa) = function.ssa() else { return };
-    let moves_f64 = operations().any(|it| {
+    let moves_f64 = function.operations().any(|it| {
         matches!(it.opcode, Opcode::Ld | Opcode::Ldu | Opcode::St | Opcode::Atom | Opcode::Red)
             && it.ty() == Some(Type::F64)
             && matches!(it.space(), Some(Space::Global | Space::Shared))

@@ -5,7 +5,7 @@ use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::{Def, Ssa, ValueId};
 use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
 use crate::flow::LoopId;
-use crate::isa::{Opcode, Space, Type};
+use crate::isa::{Opcode, Operation, Space, Type};
 use crate::sema::{InstrId, Operand};
 
 pub(super) static RULE: Rule = Rule {
@@ -55,6 +55,9 @@ struct Division {
 }
 
 pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
+    if !function.operations().any(is_integer_division) {
+        return;
+    }
     let ids = function.body.instrs.keys();
     let mut divisions = Vec::from_iter(ids.filter_map(|id| Some((id, division(function, id)?))));
     divisions.sort_by_key(|(_, it)| std::cmp::Reverse((it.depth, it.bits)));
@@ -73,12 +76,13 @@ pub(super) fn check(function: &FunctionAnalysis, found: &mut Vec<Diagnostic>) {
     }
 }
 
+fn is_integer_division(operation: &Operation) -> bool {
+    matches!(operation.opcode, Opcode::Div | Opcode::Rem)
+        && operation.ty().is_some_and(Type::is_integral)
+}
+
 fn division(function: &FunctionAnalysis, instr: InstrId) -> Option<Division> {
-    let operation = function.operation(instr);
-    if !matches!(operation.opcode, Opcode::Div | Opcode::Rem) {
-        return None;
-    }
-    let bits = operation.ty().filter(|ty| ty.is_integral()).map(Type::bits)?;
+    let bits = Some(function.operation(instr)).filter(|it| is_integer_division(it))?.ty()?.bits();
     let &[_, _, Operand::Reg(divisor)] = function.operands(instr) else { return None };
     let inner = function.loops().innermost(function.cfg().block_of(instr))?;
     let ssa = function.ssa()?;

@@ -48,7 +48,7 @@ pub struct Access {
     pub assumes_interior: bool,
     /// In bytes. `i`, `j` and `k` count the trips of loops, from the outermost.
     pub address: Option<String>,
-    pub source: Option<Origin>,
+    pub source: Option<Box<Origin>>,
 }
 
 impl Access {
@@ -70,7 +70,7 @@ impl Access {
             constant_reads: cost.constant_reads.map(u32::from),
             assumes_interior: cost.assumes_interior,
             address: function.formula(access),
-            source: function.origin(access.instr).map(Into::into),
+            source: function.origin(access.instr).map(|origin| Box::new(origin.into())),
         }
     }
 

@@ -22,7 +22,7 @@ use self::rules::*;
 use self::statement::Statement;
 use super::findings::Findings;
 use super::gates::{Gates, NEEDS_TARGET, NEEDS_VERSION};
-use super::{Header, Module, OpId, Operand};
+use super::{Body, Header, Module, OpId, Operand};
 use crate::diagnostic::{Diagnostic, Rule};
 use crate::isa::table::{self, Mismatch, Overload};
 use crate::isa::{Gate, Modifier, Opcode, Operation, Type, Version};
@@ -56,27 +56,38 @@ struct Candidate {
     is_noted: Cell<bool>,
 }
 
-/// Runs once names are resolved. It fills in each instruction's `written` and `updated`.
-pub(super) fn check(module: &mut Module, text: &str, gates: &mut Gates, findings: &mut Findings) {
-    let plans: PrimaryMap<OpId, Plan> =
-        module.operations.values().map(|operation| Plan::new(operation, &module.header)).collect();
-    // ptxas demotes doubles on older targets, so they are no error there.
-    let has_doubles = |operation: &Operation| operation.types.contains(&Type::F64);
-    if !module.header.map_f64_to_f32 && module.operations.values().any(has_doubles) {
-        gates.note(&Gate::new(Version(1, 0), 13));
-    }
-    for function in module.functions.keys() {
-        let Some(mut body) = module.functions[function].body.take() else { continue };
+/// The plans for a module's operations, made as they are met.
+#[derive(Default)]
+pub(super) struct Checker {
+    plans: PrimaryMap<OpId, Plan>,
+}
+
+impl Checker {
+    /// Runs once a body's names are resolved. It fills in each instruction's `written` and `updated`.
+    pub fn check(
+        &mut self,
+        module: &Module,
+        body: &mut Body,
+        text: &str,
+        gates: &mut Gates,
+        findings: &mut Findings,
+    ) {
+        for operation in module.operations.values().skip(self.plans.len()) {
+            self.plans.push(Plan::new(operation, &module.header));
+            // ptxas demotes doubles on older targets, so they are no error there.
+            if !module.header.map_f64_to_f32 && operation.types.contains(&Type::F64) {
+                gates.note(&Gate::new(Version(1, 0), 13));
+            }
+        }
         let mut instrs = std::mem::take(&mut body.instrs);
         let (uses, misfits) = Default::default();
         for instr in instrs.values_mut() {
-            let statement =
-                Statement { module, body: &body, text, instr, uses: &uses, misfits: &misfits };
-            (instr.written, instr.updated) = statement.check(&plans[instr.op], gates, findings);
+            let statement = Statement { module, body, text, instr, uses: &uses, misfits: &misfits };
+            (instr.written, instr.updated) =
+                statement.check(&self.plans[instr.op], gates, findings);
         }
         report_misfits(misfits.into_inner(), findings);
         body.instrs = instrs;
-        module.functions[function].body = Some(body);
     }
 }
 

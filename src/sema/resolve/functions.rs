@@ -292,9 +292,8 @@ impl Resolver<'_, '_> {
     pub(super) fn check_definitions(&mut self) {
         let can_link = self.version() >= LINKABLE;
         let bodies = self.module.definitions().filter(|_| !can_link).map(|(.., body)| body);
-        let used: rustc_hash::FxHashSet<Symbol> = bodies
-            .flat_map(|body| body.all_operands().filter_map(|(operand, _)| operand.symbol()))
-            .collect();
+        let used: rustc_hash::FxHashSet<Symbol> =
+            bodies.flat_map(|body| body.symbols.iter().copied()).collect();
         for (id, function) in &self.module.functions {
             let is_excused =
                 function.signature.is_unknown || self.undefined.may_be_lost(&function.name);

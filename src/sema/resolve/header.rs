@@ -7,6 +7,7 @@ use crate::diagnostic::{Diagnostic, Severity};
 use crate::isa::{Modifier, Opcode, Operation, Target, Type, Version};
 use crate::sema::findings::Findings;
 use crate::sema::gates::Gates;
+use crate::sema::instructions::Checker;
 use crate::sema::{Header, Module};
 use crate::span::Span;
 use crate::syntax::tree::{Directive, Statement, StatementKind, Tree};
@@ -275,6 +276,7 @@ impl Resolver<'_, '_> {
             let needs = self.gates.needs;
             self.gates = Gates::new(header);
             self.gates.needs = needs;
+            self.checker = Checker::default();
         }
     }
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::rules::SPACE_LIMIT;
 use super::{LINKABLE, Resolver};
 use crate::isa::{Space, Version};
-use crate::sema::{FuncId, Function, Linkage, Symbol, VarId, Variable};
+use crate::sema::{FuncId, Function, Linkage, VarId, Variable};
 use crate::span::Span;
 use crate::wording::{count, list};
 
@@ -72,10 +72,7 @@ impl Resolver<'_, '_> {
         if self.version() >= LINKABLE || !kernel.is_kernel() {
             return;
         }
-        let named = self.body.all_operands().filter_map(|(operand, _)| match operand.symbol()? {
-            Symbol::Variable(variable) => Some(variable),
-            Symbol::Function(_) => None,
-        });
+        let named = self.body.symbols.iter().filter_map(|symbol| symbol.variable());
         let variables: BTreeSet<VarId> = named.chain(self.body.variables.iter().copied()).collect();
         let mut occupants =
             occupants(variables.iter().map(|&id| &self.module.variables[id]), Space::Shared);

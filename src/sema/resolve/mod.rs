@@ -28,8 +28,9 @@ use self::scopes::Scopes;
 use self::undefined::Undefined;
 use super::findings::Findings;
 use super::gates::Gates;
+use super::instructions::Checker;
 use super::locations::Locations;
-use super::{Body, FuncId, LabelId, Module, OpId};
+use super::{Body, FuncId, Keep, LabelId, Module, OpId};
 use crate::diagnostic::Diagnostic;
 use crate::isa::Version;
 use crate::span::Span;
@@ -45,10 +46,13 @@ struct Resolver<'a, 't> {
     tree: &'t Tree,
     module: Module,
     gates: Gates,
+    checker: Checker,
+    keep: Keep,
     findings: &'a mut Findings,
     has_header: bool,
     scopes: Scopes<'a>,
-    spellings: FxHashMap<&'a str, OpId>,
+    /// Each with the last function that used it.
+    spellings: FxHashMap<&'a str, (OpId, Option<FuncId>)>,
     debug_info: DebugInfo<'a>,
     undefined: Undefined<'a>,
     /// The function being read, and its body so far.
@@ -60,14 +64,15 @@ struct Resolver<'a, 't> {
     label_ranges: Vec<(LabelId, Span, u64)>,
 }
 
-/// The module, what it needs, and the last part of its tree with the syntax errors.
+/// The module, and the last part of its tree with the syntax errors.
 pub(super) fn resolve(
     parser: &mut Parser,
     text: &str,
+    keep: Keep,
     findings: &mut Findings,
-) -> (Module, Gates, Tree, Vec<Diagnostic>) {
+) -> (Module, Tree, Vec<Diagnostic>) {
     let nothing = Tree::default();
-    let mut resolver = Resolver::new(text, &nothing, findings);
+    let mut resolver = Resolver::new(text, &nothing, keep, findings);
     while let Some(part) = parser.next_part() {
         resolver = resolver.read(part).turn_to(&nothing);
     }
@@ -81,11 +86,12 @@ pub(super) fn resolve(
         resolver.check_definitions();
     }
     resolver.check_constant_space();
-    (resolver.module, resolver.gates, last_part, syntax_errors)
+    resolver.module.needs = resolver.gates.needs;
+    (resolver.module, last_part, syntax_errors)
 }
 
 impl<'a, 't> Resolver<'a, 't> {
-    fn new(text: &'a str, tree: &'t Tree, findings: &'a mut Findings) -> Self {
+    fn new(text: &'a str, tree: &'t Tree, keep: Keep, findings: &'a mut Findings) -> Self {
         let header = header::assumed();
         let gates = Gates::new(&header);
         let module = Module {
@@ -103,6 +109,8 @@ impl<'a, 't> Resolver<'a, 't> {
             tree,
             module,
             gates,
+            checker: Checker::default(),
+            keep,
             findings,
             has_header: false,
             scopes: Scopes::default(),
@@ -134,6 +142,8 @@ impl<'a, 't> Resolver<'a, 't> {
             tree: _,
             module,
             gates,
+            checker,
+            keep,
             findings,
             has_header,
             scopes,
@@ -150,6 +160,8 @@ impl<'a, 't> Resolver<'a, 't> {
             tree,
             module,
             gates,
+            checker,
+            keep,
             findings,
             has_header,
             scopes,

@@ -35,12 +35,21 @@ impl<'a> Resolver<'a, '_> {
     }
 
     fn operation(&mut self, mnemonic: Span) -> OpId {
-        let (text, operations) = (self.text, &mut self.module.operations);
-        *self.spellings.entry(mnemonic.text(text)).or_insert_with(|| {
-            let spelling: String =
-                tokens(text, mnemonic).significant().map(|(_, word)| word.text(text)).collect();
-            operations.push(Operation::decode(&spelling))
-        })
+        let written = self.text(mnemonic);
+        let (id, last_user) = match self.spellings.get_mut(written) {
+            Some(known) => known,
+            None => {
+                let words = tokens(self.text, mnemonic).significant();
+                let spelling: String = words.map(|(_, word)| word.text(self.text)).collect();
+                let id = self.module.operations.push(Operation::decode(&spelling));
+                self.spellings.entry(written).or_insert((id, None))
+            }
+        };
+        if *last_user != self.function {
+            *last_user = self.function;
+            self.body.operations.push(*id);
+        }
+        *id
     }
 
     fn guard(&mut self, written: ExprId) -> Guard {
@@ -71,7 +80,8 @@ impl<'a> Resolver<'a, '_> {
         Guard { reg, negated }
     }
 
-    /// Reserves a run first, so that nested operands land after it.
+    /// Most operands are registers. From the first other one, the run is reserved before it is filled, so
+    /// that nested operands land after it.
     #[inline]
     pub(super) fn operand_run(
         &mut self,
@@ -79,16 +89,21 @@ impl<'a> Resolver<'a, '_> {
         resolve: impl Fn(&mut Self, ExprId, u32) -> Operand,
     ) -> Operands {
         let start = self.body.operands.len() as u32;
-        for &id in written {
+        let mut rest = written;
+        while let [id, later @ ..] = rest
+            && let Some(reg) = self.plain_register(*id)
+        {
+            self.body.operands.push(Operand::Reg(reg));
+            self.body.operand_spans.push(self.tree[*id].span);
+            rest = later;
+        }
+        let first_slot = self.body.operands.len() as u32;
+        for &id in rest {
             self.body.operands.push(Operand::Invalid);
             self.body.operand_spans.push(self.tree[id].span);
         }
-        for (slot, &id) in (start..).zip(written) {
-            // Stored directly: passing the commonest operand through a return value stalls the processor.
-            match self.plain_register(id) {
-                Some(reg) => self.body.operands[slot as usize] = Operand::Reg(reg),
-                None => self.body.operands[slot as usize] = resolve(self, id, slot),
-            }
+        for (slot, &id) in (first_slot..).zip(rest) {
+            self.body.operands[slot as usize] = resolve(self, id, slot);
         }
         Operands { start, end: start + written.len() as u32 }
     }
@@ -177,11 +192,12 @@ impl<'a> Resolver<'a, '_> {
     }
 
     pub(super) fn lookup(&mut self, name: Span) -> Option<Entity> {
-        let found = self.scopes.find_quickly(self.text, name);
-        Some(match found.or_else(|| self.find_slowly(name))? {
-            Found::Entity(entity) => entity,
-            Found::NewMember { family, number } => self.create_member(name, family, number),
-        })
+        Some(
+            match self.scopes.find_quickly(self.text, name).or_else(|| self.find_slowly(name))? {
+                Found::Entity(entity) => entity,
+                Found::NewMember { family, number } => self.create_member(name, family, number),
+            },
+        )
     }
 
     #[inline(never)]

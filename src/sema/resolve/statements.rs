@@ -6,7 +6,7 @@ use super::header::first_word;
 use super::rules::{INVALID_DIRECTIVE, MODULE_HEADER};
 use super::scopes::Template;
 use crate::isa::Version;
-use crate::sema::{Body, FuncId};
+use crate::sema::{Body, FuncId, Keep};
 use crate::span::Span;
 use crate::syntax::rules::INPUT_LIMIT;
 use crate::syntax::tree::{self, Directive, Statement, StatementKind};
@@ -39,6 +39,7 @@ impl Resolver<'_, '_> {
         written: &tree::Body,
         header_is_damaged: bool,
     ) -> Body {
+        let faults = self.findings.count + self.undefined.count();
         self.function = Some(id);
         self.scopes.open_function(span);
         if header_is_damaged {
@@ -57,8 +58,15 @@ impl Resolver<'_, '_> {
         while self.scopes.depth() > 0 {
             self.scopes.close();
         }
+        self.body.list_names();
         self.check_early_shared_space(id);
+        self.checker.check(&self.module, &mut self.body, self.text, &mut self.gates, self.findings);
         self.function = None;
+        let is_faulty =
+            written.is_damaged || faults != self.findings.count + self.undefined.count();
+        if self.keep == Keep::Faulty && !is_faulty {
+            return self.body.take_declarations();
+        }
         Body { has_errors: written.is_damaged, ..std::mem::take(&mut self.body) }
     }
 

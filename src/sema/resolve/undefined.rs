@@ -46,6 +46,10 @@ struct Unknown<'a> {
 }
 
 impl Undefined<'_> {
+    pub fn count(&self) -> usize {
+        self.errors.len()
+    }
+
     pub fn may_be_lost(&self, name: &str) -> bool {
         self.excused.contains(name)
             || split_number(name).is_some_and(|(stem, _)| self.excused.contains(stem))

@@ -142,7 +142,11 @@ impl<'a> Frame<'_, '_, 'a> {
             return;
         };
         let (result, in_range) = self.shuffle_results(destination);
-        let [selector, bounds] = [selector, bounds].map(|operand| self.read(operand));
+        let may_be_judged = self.run.has_absent_source && self.control.basis().is_fixed();
+        if self.unwritten_registers == 0 && !may_be_judged {
+            return;
+        }
+        let (selector, bounds) = (self.read(selector), self.read(bounds));
         let members = rest.first().map(|mask| self.read(mask));
         let source = self.sources(&selector.lanes, &bounds.lanes);
         let reading = |test: &dyn Fn(usize, usize) -> bool| {
@@ -155,7 +159,7 @@ impl<'a> Frame<'_, '_, 'a> {
             ..*held
         });
         // If an input decides who is there, the caller may well see to it that whole warps are.
-        let is_judged = is_known && self.run.has_absent_source && self.control.basis().is_fixed();
+        let is_judged = is_known && may_be_judged;
         let absent = members
             .filter(|mask| is_judged && mask.basis.is_fixed() && self.lacks_lanes(mask))
             .map(|mask| {

@@ -58,7 +58,7 @@ impl FunctionAnalysis<'_> {
     /// The instruction from which the address first varies between threads.
     pub fn address_source(&self, access: &Access) -> Option<InstrId> {
         let value = self.ssa()?.read(access.instr, self.address_operand(access)?.register()?)?;
-        self.uniformity()?.of(value).source
+        self.uniformity()?.of(value).source()
     }
 
     /// The variable that an access lands in.

@@ -109,8 +109,7 @@ impl Windows {
     pub fn of(function: &FunctionAnalysis) -> Self {
         let is_open = !function.function.is_kernel();
         let mut windows = Self { local: is_open, others: is_open };
-        for operation in function.body.instrs.values().map(|instr| function.module.operation(instr))
-        {
+        for operation in function.operations() {
             match (operation.opcode, operation.space()) {
                 (Opcode::Cvta, Some(Space::Local)) => windows.local = true,
                 (Opcode::Cvta, Some(Space::Global)) => {}

@@ -11,7 +11,7 @@ use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::accesses::sites;
 use crate::analysis::values::{AccessOp, WARP_SIZE, sign_extend};
 use crate::isa::{Space, Type};
-use crate::sema::{Linkage, Symbol, VarId, Variable};
+use crate::sema::{Linkage, VarId, Variable};
 
 impl Evaluator<'_> {
     /// What each thread reads at `offset`.
@@ -36,11 +36,8 @@ fn may_be_table(variable: &Variable) -> bool {
 
 fn tables(function: &FunctionAnalysis) -> FxHashSet<VarId> {
     let variables = &function.module.variables;
-    let named = function.body.all_operands().filter_map(|(operand, _)| match operand.symbol()? {
-        Symbol::Variable(id) => Some(id).filter(|&id| may_be_table(&variables[id])),
-        Symbol::Function(_) => None,
-    });
-    let mut tables: FxHashSet<VarId> = named.collect();
+    let named = function.body.symbols.iter().filter_map(|symbol| symbol.variable());
+    let mut tables: FxHashSet<VarId> = named.filter(|&id| may_be_table(&variables[id])).collect();
     for instr in function.body.instrs.keys() {
         let operands = function.operands(instr);
         for site in sites(instr, function.operation(instr), operands)

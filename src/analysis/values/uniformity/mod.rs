@@ -18,6 +18,7 @@ mod solver;
 mod sources;
 
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use strum::Display;
 
 pub(super) use self::solver::solve;
@@ -65,18 +66,30 @@ impl Uniformity {
 pub struct Fact {
     pub level: Uniformity,
     /// Where the variation enters: a read of `%tid`, a load, a call. None for a `.reg` parameter.
-    pub source: Option<InstrId>,
+    source: PackedOption<InstrId>,
     /// The branch or guarded write that last passed it on, if uses alone did not.
-    pub control: Option<InstrId>,
+    control: PackedOption<InstrId>,
 }
 
 impl Fact {
+    pub fn source(self) -> Option<InstrId> {
+        self.source.expand()
+    }
+
+    pub fn control(self) -> Option<InstrId> {
+        self.control.expand()
+    }
+
+    pub(super) fn at_level(self, level: Uniformity) -> Self {
+        Self { level, ..self }
+    }
+
     fn or(self, other: Self) -> Self {
         if other.level > self.level { other } else { self }
     }
 
     fn through(self, control: Option<InstrId>) -> Self {
-        Self { control, ..self }
+        Self { control: control.into(), ..self }
     }
 }
 

@@ -196,7 +196,11 @@ impl Solver<'_> {
 
     #[inline(always)]
     pub fn read_all(&self, block: BlockId, values: &[ValueId]) -> Fact {
-        values.iter().fold(Fact::default(), |fact, &value| fact.or(self.read(block, value)))
+        let mut fact = Fact::default();
+        for &value in values {
+            fact = fact.or(self.read(block, value));
+        }
+        fact
     }
 
     fn raise_branch(&mut self, block: BlockId, fact: Fact) -> Option<()> {

@@ -65,10 +65,11 @@ pub fn loaded_contents(function: &FunctionAnalysis, instr: InstrId, index: u32) 
 
 impl Solver<'_> {
     /// The `index`th result of `instr`, which reads `sources` beside its guard.
+    #[inline]
     pub fn result(&self, block: BlockId, instr: InstrId, index: u32, sources: &[ValueId]) -> Fact {
         use Opcode::*;
         let operation = self.function.operation(instr);
-        let here = |level| Fact { level, source: Some(instr), control: None };
+        let here = |level| Fact { level, source: instr.into(), ..Fact::default() };
         if operation.opcode == Call {
             return here(Uniformity::Unknown);
         }
@@ -110,7 +111,7 @@ impl Solver<'_> {
     }
 
     fn shuffled(&self, block: BlockId, instr: InstrId, index: u32) -> Fact {
-        let here = |level| Fact { level, source: Some(instr), control: None };
+        let here = |level| Fact { level, source: instr.into(), ..Fact::default() };
         let operands = self.function.operands(instr);
         let operand = |position: usize| {
             let value = operands

@@ -161,7 +161,7 @@ impl Evaluator<'_> {
 
     /// The condition of the branch that made `fact` vary.
     fn condition_behind(&mut self, fact: Fact) -> Spread {
-        match fact.control.and_then(|branch| Some((branch, self.guard(branch)?))) {
+        match fact.control().and_then(|branch| Some((branch, self.guard(branch)?))) {
             Some((branch, condition)) => {
                 self.spread(condition, self.function.cfg().block_of(branch))
             }
