@@ -29,6 +29,11 @@ pub struct Unit {
 
 impl Document {
     pub fn read(bytes: Vec<u8>) -> Self {
+        Self::read_keeping(bytes, Keep::Code)
+    }
+
+    /// With the place of every operand.
+    pub fn read_for_editor(bytes: Vec<u8>) -> Self {
         Self::read_keeping(bytes, Keep::All)
     }
 
@@ -37,7 +42,7 @@ impl Document {
         // A finding about a character is made last, and its fingerprint names the instruction around it.
         let needs_code =
             lints::all().any(|lint| settings.rules.is_enabled(lint.rule)) || !bytes.is_ascii();
-        Self::read_keeping(bytes, if needs_code { Keep::All } else { Keep::Faulty })
+        Self::read_keeping(bytes, if needs_code { Keep::Code } else { Keep::Faulty })
     }
 
     fn read_keeping(bytes: Vec<u8>, keep: Keep) -> Self {

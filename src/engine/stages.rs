@@ -33,7 +33,7 @@ pub fn time_stages(text: &str) -> Vec<(&'static str, Duration)> {
     };
     let parse = timed(|| syntax::parse_file_with(text, parse_in_parts)).1;
     let check = timed(|| {
-        syntax::parse_file_with(text, |parser, _| sema::check(parser, text, sema::Keep::All))
+        syntax::parse_file_with(text, |parser, _| sema::check(parser, text, sema::Keep::Code))
     })
     .1;
     let mut stages = vec![

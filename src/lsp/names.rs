@@ -108,7 +108,7 @@ impl<'a> Names<'a> {
                 let around = Span::new(instr.span.start, instr.mnemonic_start);
                 Some((Named::Register(function, instr.guard?.reg), around))
             });
-            let operands = body.all_operands().filter_map(move |(operand, around)| {
+            let operands = body.placed_operands().filter_map(move |(operand, around)| {
                 let named = match *operand {
                     Operand::Label(label) => Named::Label(function, label),
                     _ => (operand.register().map(|reg| Named::Register(function, reg)))

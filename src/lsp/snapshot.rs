@@ -71,7 +71,7 @@ impl Snapshot {
     }
 
     pub fn document(&self) -> &Document {
-        self.document.get_or_init(|| Document::read(self.text.clone().into_bytes()))
+        self.document.get_or_init(|| Document::read_for_editor(self.text.clone().into_bytes()))
     }
 
     pub fn decoded(&self) -> &str {

@@ -200,11 +200,10 @@ impl Register {
     }
 
     /// The 32-bit words that it takes. A predicate takes none.
+    #[inline]
     pub fn words(&self) -> u32 {
-        match self.ty {
-            Type::Pred => 0,
-            ty => ty.bits().div_ceil(32) * u32::from(self.vector),
-        }
+        // A predicate has one bit, and any other register at least eight.
+        (self.ty.bits() + 30) / 32 * u32::from(self.vector)
     }
 }
 
@@ -306,13 +305,19 @@ impl Body {
         }
     }
 
-    /// Where each of `operands` was written.
+    /// Where each of `operands` was written. Once it is checked, only a body that makes a call or that
+    /// was read with `Keep::All` knows.
     pub fn spans(&self, operands: Operands) -> &[Span] {
         &self.operand_spans[operands.start as usize..operands.end as usize]
     }
 
-    /// Every operand of the function with its place, nested ones included.
-    pub fn all_operands(&self) -> impl Iterator<Item = (&Operand, Span)> {
+    /// Every operand of the function, nested ones included.
+    pub fn all_operands(&self) -> &[Operand] {
+        &self.operands
+    }
+
+    /// The same with their places, as far as `spans` knows them.
+    pub fn placed_operands(&self) -> impl Iterator<Item = (&Operand, Span)> {
         self.operands.iter().zip(self.operand_spans.iter().copied())
     }
 

@@ -21,11 +21,13 @@ pub fn rules() -> impl Iterator<Item = &'static Rule> {
     resolve::rules::RULES.iter().chain(instructions::RULES).copied()
 }
 
-/// The functions whose code a module holds.
+/// How much of its functions' code a module holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keep {
     All,
-    /// Those with findings. The others get an empty body, so no analysis may run.
+    /// All but the places of operands, which only an editor asks for.
+    Code,
+    /// Only the code of those with findings. The others get an empty body, so no analysis may run.
     Faulty,
 }
 

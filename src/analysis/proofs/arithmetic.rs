@@ -4,17 +4,24 @@
 //! compiler can vectorise, and results are remembered, because later trips and later runs compute
 //! the same functions of the thread index again.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::lanes::{Identity, Lanes, low_bits};
 use crate::analysis::values::{IntKind, IntOp, Relation};
 
 /// The remembered results hold at most this many numbers.
 const MOST_NUMBERS: usize = 1 << 18;
+const USUAL_RESULTS: usize = 100;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Arithmetic {
     results: FxHashMap<(IntOp, [Identity; 4]), Lanes>,
+}
+
+impl Default for Arithmetic {
+    fn default() -> Self {
+        Self { results: FxHashMap::with_capacity_and_hasher(USUAL_RESULTS, FxBuildHasher) }
+    }
 }
 
 impl Arithmetic {

@@ -58,8 +58,9 @@ impl Effort {
             Self::Deep if kind.is_open => 2 + u32::from(kind.has_barrier),
             Self::Deep if kind.is_idle => 40,
             Self::Deep => 1100,
-            Self::Short if kind.has_barrier => 2,
-            Self::Short if kind.is_open || kind.is_repeated => 1,
+            // Its back edge was crossed on the outer loop's first trip.
+            Self::Short if kind.is_repeated => 1,
+            Self::Short if kind.is_open && !kind.has_barrier => 1,
             Self::Short => 2,
         }
     }

@@ -105,13 +105,17 @@ impl<'a> Program<'a> {
         let mut last_writer = vec![NONE; body.registers.len()];
         let mut writers: Vec<(InstrId, u32)> = Vec::with_capacity(body.instrs.len());
         let returned = body.registers.iter().filter(|(_, register)| register.role == Role::Return);
-        let mut wanted: Vec<RegId> = returned.map(|(reg, _)| reg).collect();
-        for id in body.instrs.keys() {
+        let mut wanted = Vec::with_capacity(body.instrs.len());
+        wanted.extend(returned.map(|(reg, _)| reg));
+        for (id, instr) in &body.instrs {
             for &Write { reg, .. } in uses.writes(id) {
                 writers.push((id, last_writer[reg.index()]));
                 last_writer[reg.index()] = writers.len() as u32 - 1;
             }
-            self.add_roots(id, detail, shares_locals, &mut wanted);
+            let action = self.action(instr);
+            if instr.guard.is_some() || action.has_effect() || matches!(action, Action::Jump) {
+                self.add_roots(id, detail, shares_locals, &mut wanted);
+            }
         }
         while let Some(reg) = wanted.pop() {
             if self.needed.put(reg.index()) {
@@ -121,7 +125,9 @@ impl<'a> Program<'a> {
             while let Some(&(writer, earlier)) = writers.get(link as usize) {
                 if !self.computed.put(writer.index()) {
                     for &reg in uses.reads(writer) {
-                        wanted.push(reg);
+                        if !self.needs(reg) {
+                            wanted.push(reg);
+                        }
                     }
                 }
                 link = earlier;

@@ -80,6 +80,10 @@ impl Threads {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
+    pub fn has_partial_warp(&self) -> bool {
+        self.0.iter().fold(false, |any, lanes| any | (lanes.wrapping_add(1) > 1))
+    }
+
     pub fn len(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
@@ -98,15 +102,15 @@ impl Threads {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = usize> {
-        let (mut next_warp, mut lanes) = (0, 0);
+        let (mut words, mut first, mut bits) = (self.0.iter(), 0usize.wrapping_sub(WARP_SIZE), 0);
         std::iter::from_fn(move || {
-            while lanes == 0 {
-                lanes = *self.0.get(next_warp)?;
-                next_warp += 1;
+            while bits == 0 {
+                bits = *words.next()?;
+                first = first.wrapping_add(WARP_SIZE);
             }
-            let lane = lanes.trailing_zeros() as usize;
-            lanes &= lanes - 1;
-            Some((next_warp - 1) * WARP_SIZE + lane)
+            let bit = bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(first + bit)
         })
     }
 

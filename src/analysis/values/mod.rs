@@ -17,6 +17,9 @@ mod warp;
 use std::cell::{OnceCell, RefCell};
 use std::sync::{Arc, OnceLock};
 
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashSet;
+
 pub use self::accesses::{
     Access, AccessOp, BANK_BYTES, Change, Footprint, LINE_BYTES, Pattern, SECTOR_BYTES, bank_count,
     units_touched,
@@ -29,13 +32,14 @@ pub use self::ssa::{Def, Ssa, User, ValueId};
 use self::symbolic::{Evaluation, Evaluator};
 pub use self::uniformity::{Fact, Uniformities, Uniformity};
 use super::FunctionAnalysis;
-use crate::sema::VarId;
-use rustc_hash::FxHashSet;
+use crate::sema::{InstrId, VarId};
 
 #[derive(Default)]
 pub(super) struct ModuleCache {
     shape_hints: OnceLock<shape::Hints>,
     passed: OnceLock<callers::Passed>,
+    /// By operation.
+    integer_operations: OnceLock<Vec<Option<IntOp>>>,
 }
 
 #[derive(Default)]
@@ -89,6 +93,12 @@ impl FunctionAnalysis<'_> {
     /// In order of position. The param space is left out.
     pub fn accesses(&self) -> &[Access] {
         self.values.accesses.get_or_init(|| accesses::list(self))
+    }
+
+    fn integer_operation(&self, instr: InstrId) -> Option<IntOp> {
+        let decode = || self.module.operations.values().map(IntOp::decode).collect();
+        self.parent.values.integer_operations.get_or_init(decode)
+            [self.body.instrs[instr].op.index()]
     }
 
     /// Lends the function's evaluator. `work` must not come back here.

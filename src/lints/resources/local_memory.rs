@@ -193,9 +193,10 @@ impl Tracker<'_> {
 /// digits of 2/π, each in a local array of at most 40 bytes. This is the most that they explain.
 fn range_reduction_bytes(function: &FunctionAnalysis) -> u64 {
     let is_table = |id: VarId| function.module.variables[id].name.contains("i2opi");
-    let reads = (function.body.all_operands()).filter(
-        |(operand, _)| matches!(operand.symbol(), Some(Symbol::Variable(id)) if is_table(id)),
-    );
+    let reads =
+        function.body.all_operands().iter().filter(
+            |operand| matches!(operand.symbol(), Some(Symbol::Variable(id)) if is_table(id)),
+        );
     40 * reads.count() as u64
 }
 

@@ -1,11 +1,13 @@
 //! Sends each statement, at module scope or in a body, to what checks it.
 
+use std::mem::take;
+
 use super::Resolver;
 use super::functions::Formal;
 use super::header::first_word;
 use super::rules::{INVALID_DIRECTIVE, MODULE_HEADER};
 use super::scopes::Template;
-use crate::isa::Version;
+use crate::isa::{Opcode, Version};
 use crate::sema::{Body, FuncId, Keep};
 use crate::span::Span;
 use crate::syntax::rules::INPUT_LIMIT;
@@ -67,7 +69,14 @@ impl Resolver<'_, '_> {
         if self.keep == Keep::Faulty && !is_faulty {
             return self.body.take_declarations();
         }
-        Body { has_errors: written.is_damaged, ..std::mem::take(&mut self.body) }
+        let mut body = Body { has_errors: written.is_damaged, ..take(&mut self.body) };
+        let calls =
+            body.operations.iter().any(|&id| self.module.operations[id].opcode == Opcode::Call);
+        if self.keep != Keep::All && !calls {
+            self.body.operand_spans = take(&mut body.operand_spans);
+            self.body.operand_spans.clear();
+        }
+        body
     }
 
     fn reserve_for(&mut self, statements: &[Statement]) {

@@ -87,7 +87,7 @@ impl Context<'_> {
     /// The threads of the block that a member mask names and that are not active.
     pub(super) fn missing_members(&self, event: &Event, members: &Value) -> Threads {
         let mut missing = Threads::default();
-        if *event.active == self.all {
+        if !event.active.has_partial_warp() || *event.active == self.all {
             return missing;
         }
         for (warp, active) in event.active.warps().filter(|&(_, active)| active != u32::MAX) {

@@ -30,7 +30,10 @@ impl Frame<'_, '_, '_> {
         };
         let mut values = Values::new();
         for source in sources {
-            body.for_each_leaf(source, &mut |leaf| values.push(self.read(leaf)));
+            match *source {
+                Operand::Reg(reg) => values.push(self.register(reg)),
+                _ => body.for_each_leaf(source, &mut |leaf| values.push(self.read(leaf))),
+            }
         }
         let bits = operation.ty().map_or(64, Type::bits);
         let result = match (action, &values[..]) {

@@ -34,7 +34,7 @@ impl<'a> Frame<'_, '_, 'a> {
 
     /// Whether some active warp is not whole, or not wholly named by `members`.
     fn lacks_lanes(&self, members: &Value) -> bool {
-        self.active.warps().any(|(_, lanes)| lanes != u32::MAX)
+        self.active.has_partial_warp()
             || members.lanes.uniform().is_none_or(|mask| mask as u32 != u32::MAX)
     }
 

@@ -94,8 +94,8 @@ impl<'a> Dataflow<'a> {
         self.values.clear();
     }
 
-    /// Of all values together.
-    pub fn words(&self) -> u32 {
+    /// No order of the nodes has more words live at once.
+    pub fn most_live_words(&self) -> u32 {
         self.words
     }
 
@@ -113,10 +113,14 @@ impl<'a> Dataflow<'a> {
     }
 
     /// Appends an instruction.
+    #[inline]
     pub fn push(&mut self, id: InstrId) {
+        if !self.folding.is_emitted(id) {
+            return;
+        }
         let (body, instr) = (self.body, &self.body.instrs[id]);
         let behaviour = self.folding.behaviour(instr.op);
-        if !self.folding.is_emitted(id) || behaviour.kind == Kind::Branch {
+        if behaviour.kind == Kind::Branch {
             return;
         }
         let first_input = self.inputs.len();
@@ -169,6 +173,7 @@ impl<'a> Dataflow<'a> {
     }
 
     /// Notes that later code reads `reg`. Call it only after the last `push`.
+    #[inline]
     pub fn keep(&mut self, reg: RegId) {
         let Some(reg) = self.folding.owner(reg).filter(|&reg| self.folding.words(reg) > 0) else {
             return;

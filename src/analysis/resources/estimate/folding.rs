@@ -117,12 +117,16 @@ impl<'a> Folding<'a> {
                 _ => facts.words,
             };
         }
-        reachable().for_each(|id| folding.find_home(id));
+        reachable().for_each(|id| {
+            if folding.is_emitted(id) {
+                folding.find_home(id)
+            }
+        });
         folding
     }
 
-    pub fn behaviour(&self, op: OpId) -> Behaviour {
-        self.behaviours[op.index()]
+    pub fn behaviour(&self, op: OpId) -> &'a Behaviour {
+        &self.behaviours[op.index()]
     }
 
     /// Whether it is neither dead nor folded into the instructions that read its result.
@@ -161,7 +165,7 @@ impl<'a> Folding<'a> {
             facts.writes = 2.min(facts.writes + if kills { 1 } else { 2 });
             self.writes.push((id, facts.last_write));
             facts.last_write = WriteId::new(self.writes.len() - 1).into();
-            if body.registers[reg].role == Role::Return {
+            if !self.is_kernel && body.registers[reg].role == Role::Return {
                 (facts.need, is_root) = (Need::All, true);
             }
         }
@@ -175,7 +179,7 @@ impl<'a> Folding<'a> {
         let body = self.body;
         while let Some(id) = work.pop() {
             let instr = &body.instrs[id];
-            let Behaviour { kind, narrows, .. } = self.behaviour(instr.op);
+            let &Behaviour { kind, narrows, .. } = self.behaviour(instr.op);
             let is_access = kind.is_access() || kind == Kind::LoadConstant;
             let of_address = if narrows { Need::LowWord } else { Need::All };
             let of_data = if narrows && !is_access { self.needs[id] } else { Need::All };
@@ -266,7 +270,7 @@ impl<'a> Folding<'a> {
         self.folds[id] = fold;
         let is_cheap =
             matches!(self.behaviour(instr.op).kind, Kind::Copy | Kind::Offset | Kind::Compute);
-        if self.needs[id] == Need::Nothing || !is_cheap && matches!(fold, Fold::No) {
+        if !is_cheap && matches!(fold, Fold::No) {
             return;
         }
         let (source, steps) = self.operands_home(id);

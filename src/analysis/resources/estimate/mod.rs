@@ -120,8 +120,8 @@ impl Run<'_> {
         let raises_peak = |profile: &Profile, words: u32| {
             words > profile.frugal || words.saturating_sub(recomputable) > profile.irreducible
         };
-        // Most regions could not raise the peak even if all their values were live at once.
-        if raises_peak(&self.profile, self.flow.words())
+        // Most regions could not raise the peak in any order.
+        if raises_peak(&self.profile, self.flow.most_live_words())
             || self.flow.nodes.iter().any(|node| node.expansion.is_some())
         {
             let mut peak = self.scheduler.peak(&self.flow, Window::IN_ORDER);
@@ -153,9 +153,13 @@ impl Run<'_> {
         for &block in std::iter::repeat_n(blocks, copies).flatten() {
             cfg.instrs(block).for_each(|instr| self.flow.push(instr));
         }
-        for register in cfg.successors(*blocks.last()?).flat_map(|it| self.liveness.live_in(it)) {
-            self.budget = self.budget.checked_sub(1)?;
-            self.flow.keep(register);
+        for next in cfg.successors(*blocks.last()?) {
+            let mut steps = 0;
+            self.liveness.live_in(next).for_each(|register| {
+                steps += 1;
+                self.flow.keep(register);
+            });
+            self.budget = self.budget.checked_sub(steps)?;
         }
         self.flow.mark_paths_to_loads();
         Some(())
@@ -163,15 +167,16 @@ impl Run<'_> {
 
     fn hoist(&mut self) {
         let Self { flow, scheduler, profile, .. } = self;
-        if flow.words() > profile.near.min(profile.far) {
-            profile.near = profile.near.max(scheduler.peak(flow, Window::NEAR));
-            profile.far = profile.far.max(scheduler.peak(flow, Window::FAR));
+        for (most, window) in [(&mut profile.near, Window::NEAR), (&mut profile.far, Window::FAR)] {
+            if flow.most_live_words() > *most {
+                *most = scheduler.peak(flow, window).max(*most);
+            }
         }
     }
 
     fn count_instructions(&mut self) {
         for instr in self.flow.nodes.iter().filter_map(|node| node.instr) {
-            let behaviour = self.simulator.behaviours[self.function.body.instrs[instr].op.index()];
+            let behaviour = &self.simulator.behaviours[self.function.body.instrs[instr].op.index()];
             let is_global =
                 matches!(behaviour.kind, Kind::Load(Memory::Global) | Kind::LoadReadOnly);
             self.profile.instructions += 1;

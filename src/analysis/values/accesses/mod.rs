@@ -17,7 +17,7 @@ pub use self::cost::{
 };
 pub use self::layout::Change;
 pub use self::sites::AccessOp;
-use self::sites::Site;
+use self::sites::{Site, may_have_sites};
 pub(super) use self::sites::{Windows, sites};
 use super::WARP_SIZE;
 use super::symbolic::{Evaluator, Expr};
@@ -140,11 +140,15 @@ impl Access {
 }
 
 pub(super) fn list(function: &FunctionAnalysis) -> Vec<Access> {
-    let instrs = function.body.instrs.keys();
-    let all =
-        instrs.flat_map(|instr| sites(instr, function.operation(instr), function.operands(instr)));
-    let mut accesses = Vec::new();
-    all.for_each(|site| accesses.push(Access::new(function, site)));
+    let mut accesses = Vec::with_capacity(function.body.instrs.len() / 4);
+    for instr in function.body.instrs.keys() {
+        let operation = function.operation(instr);
+        if may_have_sites(operation) {
+            for site in sites(instr, operation, function.operands(instr)) {
+                accesses.push(Access::new(function, site));
+            }
+        }
+    }
     if !accesses.is_empty() {
         function.evaluate(|evaluator| measure(evaluator, &mut accesses));
     }

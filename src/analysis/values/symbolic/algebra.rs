@@ -347,8 +347,9 @@ impl Algebra {
             return Expr { sum: a.sum.max(b.sum), constant: sign_extend(constant as u64, bits) };
         }
         let mut terms = Terms::from_slice(&self.sums[a.sum].terms);
-        let scaled = |term: &Term| term.with_coefficient(term.coefficient.wrapping_mul(factor));
-        terms.extend(self.sums[b.sum].terms.iter().map(scaled));
+        for term in self.sums[b.sum].terms.iter() {
+            terms.push(term.with_coefficient(term.coefficient.wrapping_mul(factor)));
+        }
         self.collect(terms, constant, bits)
     }
 

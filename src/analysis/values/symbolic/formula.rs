@@ -24,6 +24,8 @@ pub struct Formulas {
     texts: FxHashMap<SumId, (String, i64)>,
     drifts: FxHashMap<ValueId, Expr>,
     names: FxHashMap<AtomId, String>,
+    /// What `with_counters` makes of each sum.
+    counted: FxHashMap<SumId, Expr>,
 }
 
 impl Evaluator<'_> {
@@ -49,7 +51,11 @@ impl Evaluator<'_> {
         if !self.algebra.traits(expr).is_variant {
             return expr;
         }
-        let (variant, mut sum) = self.algebra.partition(expr, |_, traits| traits.is_variant);
+        if let Some(known) = self.formulas.counted.get(&expr.sum) {
+            return known.plus(expr.constant);
+        }
+        let (variant, mut sum) =
+            self.algebra.partition(expr.without_constant(), |_, traits| traits.is_variant);
         for term in self.algebra.terms(variant).iter() {
             let product = term.factors().fold(Expr::constant(term.coefficient), |product, atom| {
                 let factor = match self.algebra.atom(atom) {
@@ -61,7 +67,8 @@ impl Evaluator<'_> {
             });
             sum = self.algebra.add(sum, product, 64);
         }
-        sum
+        self.formulas.counted.insert(expr.sum, sum);
+        sum.plus(expr.constant)
     }
 
     fn shown_drift(&mut self, phi: ValueId, drift: AtomId) -> Expr {
@@ -121,7 +128,7 @@ impl Writer<'_, '_> {
                 .push(term);
         }
         let start = self.text.len();
-        self.sum(bases, start);
+        self.sum(&mut bases, start);
         let divisor =
             offsets.iter().fold(0, |divisor, term| gcd(divisor, term.coefficient.unsigned_abs()));
         if let Ok(divisor @ 2..) = i64::try_from(divisor)
@@ -130,14 +137,10 @@ impl Writer<'_, '_> {
             self.sign(1, start);
             self.number(divisor);
             self.put("*");
-            self.bracketed(
-                offsets
-                    .iter()
-                    .map(|term| term.with_coefficient(term.coefficient / divisor))
-                    .collect(),
-            );
+            offsets.iter_mut().for_each(|term| term.coefficient /= divisor);
+            self.bracketed(&mut offsets);
         } else {
-            self.sum(offsets, start);
+            self.sum(&mut offsets, start);
         }
         expr.constant
     }
@@ -174,14 +177,14 @@ impl Writer<'_, '_> {
         });
     }
 
-    fn bracketed(&mut self, terms: Terms) {
+    fn bracketed(&mut self, terms: &mut Terms) {
         self.put("(");
         self.sum(terms, self.text.len());
         self.put(")");
     }
 
     /// Larger steps come first, and a size that several terms share is written once.
-    fn sum(&mut self, mut terms: Terms, start: usize) {
+    fn sum(&mut self, terms: &mut Terms, start: usize) {
         terms.sort_by_key(|term| {
             (
                 term.coefficient < 0,
@@ -213,7 +216,9 @@ impl Writer<'_, '_> {
             {
                 Some(shared) => {
                     self.sign(1, start);
-                    self.bracketed(terms.iter().filter_map(|term| without(term, shared)).collect());
+                    self.bracketed(
+                        &mut terms.iter().filter_map(|term| without(term, shared)).collect(),
+                    );
                     self.put("*");
                     self.atom(shared, true);
                     terms.retain(|term| without(term, shared).is_none());

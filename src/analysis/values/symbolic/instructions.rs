@@ -59,7 +59,7 @@ impl Evaluator<'_> {
             }
             (_, Operand::Vector(_), _) => None,
             _ => {
-                let op = IntOp::decode(operation).filter(|_| sources.len() <= 4)?;
+                let op = self.function.integer_operation(instr).filter(|_| sources.len() <= 4)?;
                 let op = if place == 0 { op } else { op.second_result()? };
                 let mut exprs = [Some(Expr::ZERO); 4];
                 for (expr, source) in exprs.iter_mut().zip(sources) {

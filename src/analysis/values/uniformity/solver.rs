@@ -52,11 +52,13 @@ fn escaping_reads(
     ssa: &Ssa,
     budget: &mut usize,
 ) -> Option<Lists<LoopId, Read>> {
-    let cfg = function.cfg();
+    let (cfg, loops) = (function.cfg(), function.loops());
     let mut escapes = Vec::new();
     for &block in cfg.reverse_postorder() {
+        let own_loop = loops.innermost(block);
         let mut add = |user, value| {
-            if ssa.block(value) == block {
+            let home = loops.innermost(ssa.block(value));
+            if home.is_none() || home == own_loop {
                 return Some(());
             }
             for left in loops_left(function, ssa, value, block) {

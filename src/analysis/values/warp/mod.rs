@@ -49,9 +49,32 @@ impl Evaluator<'_> {
         let is_variant = self.algebra.traits(expr).is_variant;
         self.remembered(Subject::Sum(expr.sum), is_variant, at, |this| {
             let terms = this.algebra.terms(expr);
-            terms
-                .iter()
-                .fold(Spread::constant(0), |sum, &term| sum.add(&this.term_spread(term, at)))
+            let mut sum = Spread::constant(0);
+            for &term in terms.iter() {
+                if !this.is_plain_offset(term) {
+                    sum.add_in_place(&this.term_spread(term, at));
+                } else if let Spread::Lanes(lanes) = &mut sum {
+                    lanes.offset = lanes.offset.max(Offset::Added);
+                }
+            }
+            sum
+        })
+    }
+
+    /// Whether `term_spread` is `Spread::UNIFORM`, as it is for most terms, with no need to work it out.
+    fn is_plain_offset(&self, term: Term) -> bool {
+        term.factors().all(|atom| {
+            let level = self.algebra.atom_traits(atom).level;
+            level.is_warp_uniform()
+                && match self.algebra.atom(atom) {
+                    Atom::Special(register, _) => {
+                        register != SpecialRegister::Warpid
+                            && self.algebra.atom_values(atom).is_empty()
+                    }
+                    Atom::Parameter { .. } => self.function.function.is_kernel(),
+                    Atom::Symbol(_) | Atom::Fixed { .. } | Atom::Opaque(_) => true,
+                    _ => false,
+                }
         })
     }
 
@@ -63,6 +86,9 @@ impl Evaluator<'_> {
 
     pub fn atom_spread(&mut self, atom: AtomId, at: BlockId) -> Spread {
         let traits = self.algebra.atom_traits(atom);
+        if let Some(&values) = self.algebra.atom_values(atom).first_chunk() {
+            return Spread::exact(values);
+        }
         if let values @ [.., last] = self.algebra.atom_values(atom) {
             // A block smaller than a warp repeats its last thread, which changes no figure.
             return Spread::exact(std::array::from_fn::<_, WARP_SIZE, _>(|lane| {
@@ -130,7 +156,13 @@ impl Evaluator<'_> {
     fn compound_spread(&mut self, atom: Atom, at: BlockId) -> Spread {
         match atom {
             Atom::Apply(op, sources) => {
-                let spreads = sources.map(|source| self.spread(source, at));
+                let [a, b, c, d] = sources;
+                let spreads = [
+                    self.spread(a, at),
+                    self.spread(b, at),
+                    self.spread(c, at),
+                    self.spread(d, at),
+                ];
                 self.edge_test(op, sources, &spreads).unwrap_or_else(|| Spread::apply(op, &spreads))
             }
             Atom::Group(inner) => self.spread(inner, at),

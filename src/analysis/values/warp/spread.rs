@@ -43,7 +43,7 @@ impl Lanes {
     }
 
     fn is_zero(&self) -> bool {
-        self.is_exact() && self.values == [0; WARP_SIZE]
+        self.is_exact() && self.values[0] == 0 && self.is_uniform()
     }
 
     fn zip(&self, other: &Self, join: impl Fn(i64, i64) -> i64) -> Self {
@@ -111,9 +111,19 @@ impl Spread {
     }
 
     pub fn add(&self, other: &Self) -> Self {
-        match (self, other) {
-            (Self::Lanes(a), Self::Lanes(b)) => Self::Lanes(a.zip(b, i64::wrapping_add)),
-            _ => self.blend(other),
+        let mut sum = *self;
+        sum.add_in_place(other);
+        sum
+    }
+
+    pub fn add_in_place(&mut self, other: &Self) {
+        match (&mut *self, other) {
+            (Self::Lanes(sum), Self::Lanes(lanes)) => {
+                sum.values.iter_mut().zip(&lanes.values).for_each(|(a, b)| *a = a.wrapping_add(*b));
+                sum.offset = sum.offset.max(lanes.offset);
+                sum.assumes_interior |= lanes.assumes_interior;
+            }
+            _ => *self = self.blend(other),
         }
     }
 

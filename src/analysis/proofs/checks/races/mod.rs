@@ -77,7 +77,7 @@ pub(super) fn check(context: &Context, clean: &mut CleanGroups, found: &mut Foun
                 }));
             }
             EventKind::Barrier(barrier) => {
-                let is_partial = event.active.len() < context.block.threads()
+                let is_partial = *event.active != context.all
                     && (barrier.is_counted || is_outlived(context, position));
                 let is_tangled = is_partial || barrier.is_arrival;
                 finish(&mut phase, is_block_tangled);
