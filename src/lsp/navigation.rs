@@ -66,7 +66,7 @@ fn function(snapshot: &Snapshot, module: &Module, function: &Function) -> Docume
         detail: Some(if function.is_kernel() { ".entry" } else { ".func" }.to_owned()),
         range: snapshot.range(function.span),
         children: Some(in_order(children)),
-        ..symbol(snapshot, &demangle(&function.name), SymbolKind::FUNCTION, function.name_span)
+        ..symbol(snapshot, function.demangled(), SymbolKind::FUNCTION, function.name_span)
     }
 }
 

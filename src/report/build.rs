@@ -10,7 +10,6 @@ use crate::engine::{self, Document, Finding, ModuleOutcome};
 use crate::settings::Settings;
 use crate::span::Span;
 use crate::syntax::Source;
-use crate::wording::demangle;
 
 /// How much is worked out for each file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +75,7 @@ fn function(analysis: &FunctionAnalysis, depth: Depth) -> wire::Function {
     let accesses = accesses::list(analysis);
     wire::Function {
         name: function.name.as_ref().to_owned(),
-        demangled: demangle(&function.name).into_owned(),
+        demangled: function.demangled().to_owned(),
         kind: match function.is_kernel() {
             true => wire::FunctionKind::Entry,
             false => wire::FunctionKind::Func,

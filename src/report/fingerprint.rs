@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use crate::engine::{Document, Finding};
-use crate::sema::Body;
+use crate::sema::{Body, Function};
 use crate::wording::demangle;
 
 /// Enough of a declaration or directive to tell it from others.
@@ -17,7 +17,7 @@ const MOST_ANCHOR_CHARACTERS: usize = 120;
 
 pub struct Fingerprints<'a> {
     document: &'a Document,
-    /// Findings come in order, so one function's name is demangled once.
+    /// Findings come in order, so one function's name is hashed once.
     function: (&'a str, u64),
     seen: FxHashMap<u64, u32>,
 }
@@ -32,7 +32,8 @@ impl<'a> Fingerprints<'a> {
             .map(|(unit, id)| &self.document.units[unit].module.functions[id]);
         let name = function.map_or("", |function| &function.name);
         if self.function.0 != name {
-            self.function = (name, hash([&*stable_name(name)]));
+            self.function =
+                (name, hash([&*without_build_hashes(function.map_or("", Function::demangled))]));
         }
         let (text, span) = (self.document.source.text(), finding.diagnostic.span);
         let anchor: Cow<str> = match function {
@@ -74,7 +75,11 @@ pub fn hash<'a>(parts: impl IntoIterator<Item = &'a str>) -> u64 {
 /// A function's name without the hashes that compilers derive from the build: Rust's suffix, and
 /// the namespaces that nvcc makes up for what is private to a file.
 pub fn stable_name(raw: &str) -> String {
-    let mut name = demangle(raw).into_owned();
+    without_build_hashes(&demangle(raw))
+}
+
+fn without_build_hashes(demangled: &str) -> String {
+    let mut name = demangled.to_owned();
     for marker in ["_INTERNAL_", "_GLOBAL__N_", "__nv_static_"] {
         let mut pieces = name.split(marker);
         let mut stable = pieces.next().unwrap_or_default().to_owned();

@@ -194,7 +194,9 @@ impl Register {
 
     pub fn name<'a>(&self, text: &'a str) -> Cow<'a, str> {
         match self.number {
-            Some(number) => format!("{}{number}", self.span.text(text)).into(),
+            Some(number) => {
+                [self.span.text(text), itoa::Buffer::new().format(number)].concat().into()
+            }
             None => self.span.text(text).into(),
         }
     }

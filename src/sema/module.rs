@@ -1,11 +1,14 @@
 //! The typed module that every later stage reads: declarations, with names resolved to ids.
 
+use std::sync::OnceLock;
+
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::body::{Body, Instr};
 use super::locations::Locations;
 use crate::isa::{Operation, Space, Target, Type, Version};
 use crate::span::Span;
+use crate::wording::demangle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct VarId(u32);
@@ -134,6 +137,7 @@ pub struct Function {
     /// The function that an `.alias` makes this one stand for.
     pub aliasee: Option<FuncId>,
     pub body: Option<Body>,
+    pub(super) demangled: OnceLock<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -228,6 +232,11 @@ impl std::fmt::Display for Parameter {
 }
 
 impl Function {
+    /// Worked out once, since a template's name takes as long as a small kernel's analyses.
+    pub fn demangled(&self) -> &str {
+        self.demangled.get_or_init(|| demangle(&self.name).into_owned())
+    }
+
     pub fn is_kernel(&self) -> bool {
         self.kind == FunctionKind::Entry
     }

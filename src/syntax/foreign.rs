@@ -42,6 +42,13 @@ fn is_binary(bytes: &[u8]) -> bool {
 pub(super) fn recognize_text(text: &str) -> Option<Diagnostic> {
     let mut words = tokens(text, Span::of(0..text.len())).significant();
     let Some((first_token, first)) = words.next() else {
+        if text.contains("\r.version") {
+            let error = NOT_PTX.at(
+                Span::default(),
+                "the file's lines end in a bare CR, so its first `//` comment hides the rest",
+            );
+            return Some(error.help("save it with LF or CRLF line endings"));
+        }
         let what = if text.trim().is_empty() { "is empty" } else { "holds no statements" };
         return Some(
             NOT_PTX

@@ -1,6 +1,10 @@
 //! The threads of one block, and sets of them.
 
+use std::cell::RefCell;
 use std::ops::{BitAnd, BitOr, Sub};
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
 
 use crate::analysis::values::WARP_SIZE;
 
@@ -134,6 +138,21 @@ impl Threads {
 
     fn zip(self, other: Self, combine: impl Fn(u32, u32) -> u32) -> Self {
         Self(std::array::from_fn(|warp| combine(self.0[warp], other.0[warp])))
+    }
+}
+
+/// Gives equal sets one allocation. A run makes the same few sets over and over.
+#[derive(Default)]
+pub struct SharedThreads(RefCell<FxHashSet<Rc<Threads>>>);
+
+impl SharedThreads {
+    pub fn share(&self, threads: Threads) -> Rc<Threads> {
+        let mut known = self.0.borrow_mut();
+        known.get(&threads).cloned().unwrap_or_else(|| {
+            let new = Rc::new(threads);
+            known.insert(new.clone());
+            new
+        })
     }
 }
 

@@ -104,6 +104,10 @@ fn find_runs<'a>(function: &FunctionAnalysis, accesses: &[&'a Access], runs: &mu
             && instr.guard.is_none()
             && access.space.is_some()
     });
+    if plain.clone().filter(|access| function.operation(access.instr).vector == 1).nth(1).is_none()
+    {
+        return;
+    }
     let families =
         group_by(plain.filter_map(|access| Some((access.place()?.0, access))), |&(terms, _)| terms);
     // A store through another pointer might alias.

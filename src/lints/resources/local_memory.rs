@@ -14,7 +14,7 @@ use crate::analysis::values::{Ssa, User, ValueId};
 use crate::diagnostic::{Category, Diagnostic, Example, Rule, Severity, example};
 use crate::isa::{Opcode, Space};
 use crate::sema::{FuncId, InstrId, Operand, Symbol, VarId};
-use crate::wording::{clip, count, demangle};
+use crate::wording::{clip, count};
 
 pub(super) static RULE: Rule = Rule {
     name: "local-memory",
@@ -219,7 +219,7 @@ fn finding(function: &FunctionAnalysis, id: VarId, mut uses: Vec<(Cause, InstrId
 }
 
 fn explain(function: &FunctionAnalysis, cause: Cause) -> (String, &'static str) {
-    let name = |id: FuncId| format!("`{}`", clip(&demangle(&function.module.functions[id].name)));
+    let name = |id: FuncId| format!("`{}`", clip(function.module.functions[id].demangled()));
     match cause {
         Cause::Printf => (
             "it holds the arguments of `printf`".to_owned(),

@@ -11,7 +11,7 @@ use super::text::shorten;
 use crate::analysis::FunctionAnalysis;
 use crate::flow::{BlockId, EdgeKind};
 use crate::sema::LabelKind;
-use crate::wording::{count, demangle};
+use crate::wording::count;
 
 const MOST_LINE_CHARACTERS: usize = 56;
 /// Of a longer block, a drawing shows this many instructions from the start and from the end.
@@ -94,7 +94,7 @@ impl Graph {
         });
         Self {
             name: function.function.name.to_string(),
-            demangled: demangle(&function.function.name).into_owned(),
+            demangled: function.function.demangled().to_owned(),
             line: function.parent.source.line(function.function.name_span.start),
             blocks,
             edges: edges.collect(),

@@ -43,6 +43,7 @@ impl Resolver<'_, '_> {
             tuning,
             aliasee: None,
             body: None,
+            demangled: Default::default(),
         };
         self.check_header(&function, written);
         let id = self.enter_function(function, written.body.is_some());
@@ -239,6 +240,7 @@ impl Resolver<'_, '_> {
                 tuning: Tuning::default(),
                 aliasee: None,
                 body: None,
+                demangled: Default::default(),
             });
             self.scopes.declare_function(name, span, id);
             id

@@ -59,8 +59,12 @@ fn a_dumps_modules_are_judged_one_by_one() {
 fn other_files_are_named() {
     let elf = |kind: u8, machine: u8| [&b"\x7fELF"[..], &[0; 12], &[kind, 0, machine, 0]].concat();
     let in_string = "1: the file is a program with PTX inside a string, which starts here";
-    let cases: [(Vec<u8>, &str); 9] = [
+    let cases: [(Vec<u8>, &str); 10] = [
         (Vec::new(), "1: the file is empty"),
+        (
+            b"// saved on a Mac\r.version 5.0\r.target sm_35\r".to_vec(),
+            "1: the file's lines end in a bare CR, so its first `//` comment hides the rest",
+        ),
         (elf(2, 190), "1: the file is a cubin, which holds machine code, not PTX"),
         (elf(3, 62), "1: the file is a shared library or a program, not PTX"),
         (vec![0x50, 0xed, 0x55, 0xba, 1], "1: the file is a fatbin, not PTX"),

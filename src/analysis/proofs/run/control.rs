@@ -10,7 +10,7 @@ use cranelift_entity::EntityRef;
 use super::Frame;
 use crate::analysis::proofs::effort::LoopKind;
 use crate::analysis::proofs::schedule::Stop;
-use crate::analysis::proofs::threads::Threads;
+use crate::analysis::proofs::threads::{SharedThreads, Threads};
 use crate::analysis::proofs::trace::{Effect, EventKind};
 use crate::analysis::proofs::value::{Basis, Mark};
 use crate::flow::{BlockId, Cfg, EdgeKind, LoopId};
@@ -43,10 +43,10 @@ impl Waiting {
         self.0.iter().rev().map(|&(turn, _)| turn)
     }
 
-    fn add(&mut self, turn: u32, threads: Rc<Threads>) {
+    fn add(&mut self, turn: u32, threads: Rc<Threads>, sets: &SharedThreads) {
         let position = self.0.iter().rposition(|&(later, _)| later >= turn);
         match position.map(|position| &mut self.0[position]) {
-            Some((at, others)) if *at == turn => *Rc::make_mut(others) = **others | *threads,
+            Some((at, others)) if *at == turn => *others = sets.share(**others | *threads),
             _ => self.0.insert(position.map_or(0, |later| later + 1), (turn, threads)),
         }
     }
@@ -79,7 +79,7 @@ impl Control {
 
 impl Frame<'_, '_, '_> {
     pub(super) fn run_to_end(&mut self) {
-        self.waiting.add(0, self.active.clone());
+        self.waiting.add(0, self.active.clone(), &self.run.sets);
         while let Some((turn, threads)) = self.waiting.0.pop() {
             self.active = threads;
             self.control.reach(turn);
@@ -89,7 +89,11 @@ impl Frame<'_, '_, '_> {
                 Stop::Repeat(id) => {
                     self.loops[id].finished_trips += 1;
                     let header = self.program.function.loops()[id].header;
-                    self.waiting.add(self.program.schedule.turn_of(header), self.active.clone());
+                    self.waiting.add(
+                        self.program.schedule.turn_of(header),
+                        self.active.clone(),
+                        &self.run.sets,
+                    );
                 }
             }
             if self.run.is_spent() {
@@ -188,7 +192,9 @@ impl Frame<'_, '_, '_> {
             Err(false) => (None, all),
             Ok(holds) if holds.is_empty() => (None, all),
             Ok(holds) if holds == *self.active => (all, None),
-            Ok(holds) => (Some(Rc::new(holds)), Some(Rc::new(*self.active - holds))),
+            Ok(holds) => {
+                (Some(self.run.sets.share(holds)), Some(self.run.sets.share(*self.active - holds)))
+            }
         }
     }
 
@@ -204,7 +210,7 @@ impl Frame<'_, '_, '_> {
         self.control.stack.pop();
         self.is_guarded = false;
         if let Some(failing) = failing {
-            self.active = Rc::new(*self.active | *failing);
+            self.active = self.run.sets.share(*self.active | *failing);
         }
     }
 
@@ -249,7 +255,11 @@ impl Frame<'_, '_, '_> {
             state.variable_accesses = self.run.variable_accesses;
             state.local_writes = self.run.private.local_writes;
         }
-        self.waiting.add(self.program.schedule.turn_after(from, to, loops), threads);
+        self.waiting.add(
+            self.program.schedule.turn_after(from, to, loops),
+            threads,
+            &self.run.sets,
+        );
     }
 
     /// Notes what an exit of a loop rests on, and says whether all threads are to take it now.

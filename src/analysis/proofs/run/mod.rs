@@ -27,7 +27,7 @@ use super::effort::{Effort, RUN_BUDGET};
 use super::inputs::{Sample, Scalars};
 use super::lanes::Lanes;
 use super::program::{Detail, Program, Subject};
-use super::threads::{Block, Threads};
+use super::threads::{Block, SharedThreads, Threads};
 use super::trace::{Event, EventKind, Site, Trace, Unwritten};
 use super::value::{Basis, Pointer, Value};
 use crate::analysis::FunctionAnalysis;
@@ -85,6 +85,7 @@ struct Run<'r, 'a> {
     /// The functions being run, and the root's call that leads to the last of them.
     stack: Vec<FuncId>,
     call: Option<InstrId>,
+    sets: SharedThreads,
     exited: Threads,
     is_certain: bool,
     barriers: u32,
@@ -164,6 +165,7 @@ impl<'a> Runner<'a> {
             stops_at_overrun: purpose == Purpose::Fit,
             stack: vec![self.root.id],
             call: None,
+            sets: SharedThreads::default(),
             exited: Threads::default(),
             // Nothing says that a device function is ever called.
             is_certain: self.root.function.is_kernel(),
@@ -172,7 +174,7 @@ impl<'a> Runner<'a> {
             buffers: Default::default(),
             runner: self,
         };
-        let all = Rc::new(Threads::first(block.threads()));
+        let all = run.sets.share(Threads::first(block.threads()));
         Frame::new(&mut run, &program, all, Basis::default()).run_to_end();
         Trace { has_barrier: run.barriers > 0, ..run.trace }
     }
