@@ -25,6 +25,8 @@ pub struct Trace {
     /// The budget ended before the block did.
     pub is_truncated: bool,
     pub has_barrier: bool,
+    /// The threads that trap or fail an assertion. That ends the launch, so nobody misses them.
+    pub aborted: Threads,
 }
 
 #[derive(Debug)]

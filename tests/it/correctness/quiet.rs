@@ -94,3 +94,14 @@ fn a_value_that_only_the_last_trip_writes() {
 fn a_flag_that_all_threads_store_to_global_memory() {
     assert_quiet("ld.param.u64 %rd0, [out]; st.global.u32 [%rd0], 1;");
 }
+
+#[test]
+fn threads_that_trap_are_not_missed() {
+    let meetings = "shfl.sync.down.b32 %r1, %t, 1, 31, -1; bar.sync 0; st.global.u32 [%out], %r1;";
+    assert_quiet(&format!("setp.ge.u32 %p0, %t, %n; @%p0 trap; {meetings}"));
+    assert_quiet(&format!(
+        "ld.global.u32 %r0, [%out]; setp.ne.u32 %p0, %r0, 0; @%p0 bra fine;
+         st.global.u32 [%out], 1; trap;
+         fine: {meetings}"
+    ));
+}

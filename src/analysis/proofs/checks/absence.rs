@@ -45,7 +45,7 @@ impl Context<'_> {
     pub(super) fn last_work(&self) -> &[Option<usize>] {
         self.last_work.get_or_init(|| {
             let mut last_work = vec![None; self.block.threads()];
-            let mut unseen = self.all;
+            let mut unseen = self.all - self.trace.aborted;
             for (position, event) in self.trace.events.iter().enumerate().rev() {
                 if self.is_work(event) {
                     (unseen & *event.active)

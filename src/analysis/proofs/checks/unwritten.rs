@@ -5,6 +5,7 @@ use super::members::met_elsewhere;
 use crate::analysis::proofs::fault::{Fault, FaultKind};
 use crate::analysis::proofs::trace::{EventKind, Storage};
 use crate::analysis::proofs::value::{Basis, Mark};
+use crate::analysis::values::WARP_SIZE;
 
 /// How many of the branches before the read are kept to show the path.
 const MOST_BRANCHES: usize = 64;
@@ -25,7 +26,8 @@ pub(super) fn check(context: &Context, faults: &mut Vec<Fault>) {
         let thread = value.threads.lowest()?;
         // The event before the read is the shuffle's own.
         if value.storage == Storage::AbsentLane
-            && !met_elsewhere(context, read_at.checked_sub(1)?).is_empty()
+            && (context.trace.aborted.lanes(thread / WARP_SIZE) != 0
+                || !met_elsewhere(context, read_at.checked_sub(1)?).is_empty())
         {
             return None;
         }

@@ -40,6 +40,9 @@ impl<'a> Frame<'_, '_, 'a> {
             || callee.is_some_and(|id| module.functions[id].signature.noreturn)
         {
             self.run.exited = self.run.exited | *self.active;
+            if FATAL_CALLS.contains(&name) {
+                self.run.trace.aborted = self.run.trace.aborted | *self.active;
+            }
         } else if let Some(program) = callee.and_then(|id| self.followable(id)) {
             self.follow(call, &program);
         } else {

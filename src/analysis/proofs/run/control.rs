@@ -130,6 +130,9 @@ impl Frame<'_, '_, '_> {
             (Some(threads), Some(next), _) => self.send(block, next, threads),
             (Some(threads), None, Opcode::Exit | Opcode::Trap) => {
                 self.run.exited = self.run.exited | *threads;
+                if opcode == Opcode::Trap {
+                    self.run.trace.aborted = self.run.trace.aborted | *threads;
+                }
             }
             (Some(threads), None, Opcode::Bra | Opcode::Brx) => self.jump_by_table(block, threads),
             _ => {}
