@@ -6,11 +6,13 @@ mod gates;
 mod instructions;
 mod locations;
 mod module;
+mod operand;
 mod resolve;
 
 pub use body::*;
 pub use locations::{Origin, SourcePosition};
 pub use module::*;
+pub use operand::*;
 
 use self::findings::Findings;
 use crate::diagnostic::{Diagnostic, Rule};

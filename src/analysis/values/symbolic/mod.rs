@@ -14,13 +14,16 @@ mod algebra;
 mod formula;
 mod instructions;
 mod merges;
+mod notation;
+mod polynomial;
 mod rewrite;
 mod tables;
 
 use cranelift_entity::SecondaryMap;
 
-pub(super) use self::algebra::{Algebra, Atom, AtomId, Expr, SumId, Term, Traits};
+pub(super) use self::algebra::Algebra;
 use self::formula::Formulas;
+pub(super) use self::polynomial::{Atom, AtomId, Expr, SumId, Term, Traits};
 use super::uniformity::loops_left;
 use super::warp::WarpCache;
 use super::{BlockShape, Def, Ssa, Uniformities, Uniformity, ValueId};

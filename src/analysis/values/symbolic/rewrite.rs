@@ -4,7 +4,8 @@
 //! be. Failing that, the uniform terms that pass through it whole are taken out first:
 //! `(256*ctaid + tid) >> 5` is `8*ctaid + (tid >> 5)`. What is left becomes an atom.
 
-use super::algebra::{Algebra, Atom, Expr, Terms, Traits};
+use super::Algebra;
+use super::polynomial::{Atom, Expr, Terms, Traits};
 use crate::analysis::values::{IntKind, IntOp, Uniformity, sign_extend, truncate};
 use crate::isa::SpecialRegister;
 
