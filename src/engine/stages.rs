@@ -28,7 +28,8 @@ const ANALYSES: [(&str, Analysis); 7] = [
 pub fn time_stages(text: &str) -> Vec<(&'static str, Duration)> {
     let lex = timed(|| syntax::tokens(text, Span::of(0..text.len())).count()).1;
     let parse_in_parts = |parser: &mut Parser, _| {
-        while parser.next_part().is_some() {}
+        let mut part = syntax::tree::Tree::default();
+        while parser.next_part(&mut part) {}
         parser.finish()
     };
     let parse = timed(|| syntax::parse_file_with(text, parse_in_parts)).1;

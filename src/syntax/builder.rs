@@ -19,8 +19,6 @@ pub struct Builder<'a> {
     /// A header that may yet get directives, and then a body or a `;`.
     header: Option<Box<Function>>,
     body: Option<OpenBody>,
-    /// The tree so far was handed out as a part.
-    is_lent: bool,
 }
 
 /// Where a list starts in `Builder::open_lists`.
@@ -52,7 +50,6 @@ impl<'a> Builder<'a> {
             open_lists: Vec::new(),
             header: None,
             body: None,
-            is_lent: false,
         }
     }
 
@@ -261,18 +258,18 @@ impl<'a> Builder<'a> {
         }
     }
 
-    pub(super) fn lend_items(&mut self) -> &Tree {
-        self.is_lent = true;
-        &self.tree
-    }
-
-    pub(super) fn forget_lent_items(&mut self) {
-        if std::mem::take(&mut self.is_lent) {
-            self.tree.items.clear();
-            self.tree.statements.clear();
-            self.tree.exprs.clear();
-            self.tree.lists.clear();
+    /// Moves what was built to `part`, whose old arenas are filled next.
+    pub(super) fn hand_over(&mut self, part: &mut Tree) {
+        fn exchange<T>(full: &mut Vec<T>, spare: &mut Vec<T>) {
+            spare.clear();
+            std::mem::swap(full, spare);
         }
+
+        exchange(&mut self.tree.items, &mut part.items);
+        exchange(&mut self.tree.statements, &mut part.statements);
+        exchange(&mut self.tree.exprs, &mut part.exprs);
+        exchange(&mut self.tree.lists, &mut part.lists);
+        (part.span, part.is_truncated) = (self.tree.span, self.tree.is_truncated);
     }
 
     pub(super) fn take_tree(&mut self) -> (Tree, Vec<Diagnostic>) {

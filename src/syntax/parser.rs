@@ -64,16 +64,15 @@ impl<'a> Parser<'a> {
         parser
     }
 
-    /// The next few items, in arenas that the part after them reuses. `None` means that what is
-    /// left is for `finish`.
-    pub fn next_part(&mut self) -> Option<&Tree> {
-        self.builder.forget_lent_items();
+    /// Replaces `part` by the next few items. False means that what is left is for `finish`.
+    pub fn next_part(&mut self, part: &mut Tree) -> bool {
         while self.parse_until(self.builder.done.saturating_add(PART_BYTES)) == Stop::Pause {
             if self.builder.place() == Place::Module {
-                return Some(self.builder.lend_items());
+                self.builder.hand_over(part);
+                return true;
             }
         }
-        None
+        false
     }
 
     /// Where the module ends, once it is parsed.
@@ -228,7 +227,6 @@ impl<'a> Parser<'a> {
 
     /// The rest of the module, with all that holds for the whole of it, and its syntax errors.
     pub fn finish(&mut self) -> (Tree, Vec<Diagnostic>) {
-        self.builder.forget_lent_items();
         self.parse_until(u32::MAX);
         self.oddities.sort_unstable();
         self.oddities.dedup();

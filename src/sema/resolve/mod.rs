@@ -64,7 +64,8 @@ struct Resolver<'a, 't> {
     label_ranges: Vec<(LabelId, Span, u64)>,
 }
 
-/// The module, and the last part of its tree with the syntax errors.
+/// The module, and the last part of its tree with the syntax errors. Each part is resolved while the
+/// next is parsed.
 pub(super) fn resolve(
     parser: &mut Parser,
     text: &str,
@@ -73,8 +74,12 @@ pub(super) fn resolve(
 ) -> (Module, Tree, Vec<Diagnostic>) {
     let nothing = Tree::default();
     let mut resolver = Resolver::new(text, &nothing, keep, findings);
-    while let Some(part) = parser.next_part() {
-        resolver = resolver.read(part).turn_to(&nothing);
+    let (mut part, mut next) = (Tree::default(), Tree::default());
+    let mut has_part = parser.next_part(&mut part);
+    while has_part {
+        (resolver, has_part) =
+            rayon::join(|| resolver.read(&part).turn_to(&nothing), || parser.next_part(&mut next));
+        std::mem::swap(&mut part, &mut next);
     }
     let (last_part, syntax_errors) = parser.finish();
     let mut resolver = resolver.read(&last_part);

@@ -9,7 +9,7 @@ use crate::support::{HEADER, diagnostics, function, json, ptxlint, report};
 const DEEP: usize = 30_000;
 
 #[test]
-fn edited_fixtures_never_cause_an_internal_error() {
+fn edited_fixtures_cause_no_internal_error_and_the_same_errors_without_lints() {
     let fixtures =
         walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures")).sort_by_file_name();
     let paths = fixtures
@@ -32,6 +32,13 @@ fn edited_fixtures_never_cause_an_internal_error() {
         .collect();
     assert_eq!(files.len(), 400);
     assert!(failures.is_empty(), "{failures:#?}");
+
+    // With no lint enabled, the code of sound functions is not kept.
+    let alone = json(ptxlint().args(["--only", "assembler,internal-error"]).arg(folder.path()));
+    for (whole, alone) in files.iter().zip(alone["files"].as_array().unwrap()) {
+        let expected = diagnostics(whole).iter().filter(|it| it["category"] == "assembler");
+        assert_eq!(Vec::from_iter(expected), Vec::from_iter(diagnostics(alone)));
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `--format json`: the wire types as they are, one file to a line.
 
+mod plain_keys;
+
 use std::io::{BufWriter, Result, Write};
 
 use serde::Serialize;
@@ -38,10 +40,10 @@ pub(super) struct Items {
 
 impl Items {
     pub fn write(&mut self, out: &mut dyn Write, item: &impl Serialize) -> Result<()> {
-        // serde_json writes a few bytes at a time, which is slow through a trait object.
+        // A serializer writes a few bytes at a time, which is slow through a trait object.
         let mut out = BufWriter::new(out);
         out.write_all(if std::mem::replace(&mut self.has_begun, true) { b",\n" } else { b"\n" })?;
-        serde_json::to_writer(&mut out, item)?;
+        plain_keys::to_writer(&mut out, item)?;
         out.into_inner().map(drop).map_err(|failure| failure.into_error())
     }
 }
