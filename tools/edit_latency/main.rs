@@ -62,7 +62,7 @@ fn main() -> Result<()> {
 }
 
 fn generated() -> String {
-    let module = include_str!("../fixtures/editor/transpose.ptx");
+    let module = include_str!("../../fixtures/editor/transpose.ptx");
     let (header, kernel) = module.split_at(module.find(".visible").unwrap_or_default());
     let copies = (0..GENERATED_BYTES / kernel.len())
         .map(|number| kernel.replace("transpose", &format!("transpose{number}")));
