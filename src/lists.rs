@@ -18,13 +18,16 @@ impl<K: EntityRef, T: Copy> Lists<K, T> {
     pub fn group(key_count: usize, pairs: &[(K, T)]) -> Self {
         let mut starts = vec![0; key_count + 1];
         pairs.iter().for_each(|(key, _)| starts[key.index()] += 1);
-        for key in 1..starts.len() {
-            starts[key] += starts[key - 1];
+        let mut total = 0;
+        for start in &mut starts {
+            total += *start;
+            *start = total;
         }
-        let mut items: Vec<T> = pairs.iter().map(|&(_, item)| item).collect();
+        let mut items = pairs.first().map_or_else(Vec::new, |&(_, any)| vec![any; pairs.len()]);
         for &(key, item) in pairs.iter().rev() {
-            starts[key.index()] -= 1;
-            items[starts[key.index()] as usize] = item;
+            let start = &mut starts[key.index()];
+            *start -= 1;
+            items[*start as usize] = item;
         }
         Self { starts, items, key: PhantomData }
     }

@@ -4,13 +4,13 @@ use std::sync::OnceLock;
 
 use crate::span::Span;
 
-const BLOCK_BYTES: usize = 256;
+const BLOCK_BYTES: usize = 128;
 
 #[derive(Debug)]
 pub struct Source {
     text: String,
-    /// The line breaks before each block of the text, and in all of it. Counting them takes a tenth of the
-    /// time that listing them does, and a clean file that is only checked needs neither.
+    /// The line breaks before each block of the text, and in all of it. Counting them is much quicker than
+    /// listing them, and a clean file that is only checked needs neither.
     breaks_before: OnceLock<Vec<u32>>,
 }
 
@@ -78,8 +78,9 @@ impl Source {
     }
 }
 
+/// In a block, or in part of one. Counting in bytes lets the compiler take 16 at a time.
 fn count_breaks(bytes: &[u8]) -> u32 {
-    memchr::memchr_iter(b'\n', bytes).count() as u32
+    bytes.iter().fold(0u8, |count, &byte| count + u8::from(byte == b'\n')).into()
 }
 
 #[cfg(test)]
@@ -90,7 +91,7 @@ mod tests {
     fn lines_are_those_that_splitting_gives() {
         let mut rng = fastrand::Rng::with_seed(0);
         for _ in 0..60 {
-            let length = |_| "x".repeat(rng.choice([0, 1, 30, 254, 255, 256, 700]).unwrap());
+            let length = |_| "x".repeat(rng.choice([0, 1, 30, 126, 127, 128, 700]).unwrap());
             let lines: Vec<String> = (0..8).map(length).collect();
             let source = Source::new(lines.join("\n"));
             assert_eq!(source.line_count(), 8);

@@ -185,6 +185,12 @@ impl Ssa {
         self.instrs[instr].defined.clone().map(ValueId)
     }
 
+    /// The one value that `instr` defines, if it writes one whole register with no guard.
+    pub fn sole_result(&self, instr: InstrId) -> Option<ValueId> {
+        let defined = &self.instrs[instr].defined;
+        (defined.len() == 1).then_some(ValueId(defined.start))
+    }
+
     /// The value in `reg` after `instr`, if `instr` writes that register.
     pub fn written(&self, instr: InstrId, reg: RegId) -> Option<ValueId> {
         self.defined(instr).rfind(|&value| self.register(value) == reg)
@@ -220,7 +226,9 @@ impl Ssa {
                     uses.push((read, User::Instr(instr)));
                 }
             }
-            for merge in self.values() {
+            for merge in
+                self.values().filter(|&value| !matches!(self.def(value), Def::Result { .. }))
+            {
                 self.merged(merge).for_each(|input| uses.push((input, User::Merge(merge))));
             }
             Lists::group(self.values.len(), &uses)

@@ -12,6 +12,8 @@ pub struct Behaviour {
     pub has_effect: bool,
     /// The low word of its result depends only on the low words of its operands.
     pub narrows: bool,
+    /// False for the commonest arithmetic, whose operands need no closer look.
+    pub may_take_addresses: bool,
     pub is_double: bool,
     pub expansion: Option<Expansion>,
 }
@@ -90,12 +92,30 @@ impl Behaviour {
         let has_effect = matches!(kind, Kind::Store(_) | Kind::Fence)
             || operation.has(Modifier::Volatile)
             || operation.has(Modifier::Cc);
+        let may_take_addresses = !matches!(
+            operation.opcode,
+            Mov | Cvt
+                | Add
+                | Sub
+                | Mul
+                | Mad
+                | Fma
+                | And
+                | Or
+                | Shl
+                | Shr
+                | Setp
+                | Selp
+                | Shfl
+                | Bra
+        );
         let is_double = operation.types.contains(&Type::F64);
         Self {
             kind,
             latency: kind.latency(),
             has_effect,
             narrows,
+            may_take_addresses,
             is_double,
             expansion: expansion(operation),
         }

@@ -179,12 +179,20 @@ impl<'a> Folding<'a> {
         let body = self.body;
         while let Some(id) = work.pop() {
             let instr = &body.instrs[id];
-            let &Behaviour { kind, narrows, .. } = self.behaviour(instr.op);
+            let &Behaviour { kind, narrows, may_take_addresses, .. } = self.behaviour(instr.op);
             let is_access = kind.is_access() || kind == Kind::LoadConstant;
             let of_address = if narrows { Need::LowWord } else { Need::All };
             let of_data = if narrows && !is_access { self.needs[id] } else { Need::All };
             if let Some(guard) = instr.guard {
                 self.require(guard.reg, Need::All, &mut work);
+            }
+            let sources = &self.uses.reads(id)[usize::from(instr.guard.is_some())..];
+            if !may_take_addresses {
+                for &reg in sources {
+                    self.registers[reg.index()].is_data = true;
+                    self.require(reg, of_data, &mut work);
+                }
+                continue;
             }
             for (position, operand) in body[instr.operands].iter().enumerate() {
                 if !instr.reads_operand(position) {

@@ -138,6 +138,7 @@ impl Solver<'_> {
         self.facts.read_in(self.function, self.ssa, block, value)
     }
 
+    #[inline]
     fn raise(&mut self, value: ValueId, fact: Fact) {
         if fact.level > self.facts.values[value].level {
             self.facts.values[value] = fact;
@@ -147,6 +148,7 @@ impl Solver<'_> {
         }
     }
 
+    #[inline(never)]
     fn notify_users(&mut self, value: ValueId) {
         if let Def::Result { instr, .. } = self.ssa.def(value)
             && self.function.operation(instr).has(Modifier::Cc)
@@ -169,14 +171,18 @@ impl Solver<'_> {
     }
 
     fn visit(&mut self, block: BlockId, instr: InstrId) -> Option<()> {
-        let ssa = self.ssa;
+        let (ssa, opcode) = (self.ssa, self.function.operation(instr).opcode);
         let has_guard = self.function.body.instrs[instr].guard.is_some();
+        if !has_guard
+            && sources::is_arithmetic(opcode)
+            && let Some(value) = ssa.sole_result(instr)
+        {
+            self.raise(value, self.read_all(block, ssa.reads(instr)));
+            return Some(());
+        }
         let (guard, sources) = ssa.reads(instr).split_at(usize::from(has_guard));
         let guard = self.read_all(block, guard);
-        if matches!(
-            self.function.operation(instr).opcode,
-            Opcode::Bra | Opcode::Brx | Opcode::Ret | Opcode::Exit | Opcode::Trap
-        ) {
+        if matches!(opcode, Opcode::Bra | Opcode::Brx | Opcode::Ret | Opcode::Exit | Opcode::Trap) {
             return self.raise_branch(block, guard.or(self.read_all(block, sources)));
         }
         for value in ssa.defined(instr) {

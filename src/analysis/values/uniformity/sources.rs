@@ -42,6 +42,13 @@ pub fn special_register(
     }
 }
 
+/// The commonest of the instructions whose result is as uniform as the registers that they read.
+#[inline]
+pub fn is_arithmetic(opcode: Opcode) -> bool {
+    use Opcode::*;
+    matches!(opcode, Add | Sub | Mul | Mad | Fma | And | Or | Xor | Shl | Shr | Setp | Selp)
+}
+
 /// Who sees the same contents at one address. A race on it is another rule's to find.
 pub fn loaded_contents(function: &FunctionAnalysis, instr: InstrId, index: u32) -> Uniformity {
     let operation = function.operation(instr);

@@ -2,7 +2,7 @@
 
 mod plain_keys;
 
-use std::io::{BufWriter, Result, Write};
+use std::io::{Result, Write};
 
 use serde::Serialize;
 
@@ -40,10 +40,7 @@ pub(super) struct Items {
 
 impl Items {
     pub fn write(&mut self, out: &mut dyn Write, item: &impl Serialize) -> Result<()> {
-        // A serializer writes a few bytes at a time, which is slow through a trait object.
-        let mut out = BufWriter::new(out);
         out.write_all(if std::mem::replace(&mut self.has_begun, true) { b",\n" } else { b"\n" })?;
-        plain_keys::to_writer(&mut out, item)?;
-        out.into_inner().map(drop).map_err(|failure| failure.into_error())
+        Ok(plain_keys::to_writer(out, item)?)
     }
 }

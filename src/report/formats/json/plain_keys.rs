@@ -12,50 +12,80 @@ use serde_json::ser::{CompactFormatter, Compound};
 
 type Outcome<T = ()> = Result<T, Error>;
 
-pub fn to_writer(out: impl Write, value: &impl Serialize) -> Outcome {
-    let out = RefCell::new(out);
-    let json = serde_json::Serializer::new(Shared(&out));
-    value.serialize(&mut PlainKeys { out: Shared(&out), json })
+const BUFFER_BYTES: usize = 64 << 10;
+
+pub fn to_writer(out: &mut dyn Write, value: &impl Serialize) -> Outcome {
+    let bytes = RefCell::new(Vec::new());
+    let json = serde_json::Serializer::new(Buffer(&bytes));
+    let mut serializer = PlainKeys { buffer: Buffer(&bytes), json, out };
+    value.serialize(&mut serializer)?;
+    serializer.pass_on()
 }
 
-/// A writer that both serializers hold.
-struct Shared<'w, W>(&'w RefCell<W>);
+/// Both serializers write to it.
+struct Buffer<'w>(&'w RefCell<Vec<u8>>);
 
-impl<W: Write> Write for Shared<'_, W> {
+impl Buffer<'_> {
+    #[inline(always)]
+    fn put(&self, bytes: &[u8]) {
+        self.0.borrow_mut().extend_from_slice(bytes);
+    }
+}
+
+impl Write for Buffer<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.borrow_mut().write(bytes)
+        self.write_all(bytes).map(|()| bytes.len())
     }
 
     #[inline(always)]
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.0.borrow_mut().write_all(bytes)
+        self.put(bytes);
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.borrow_mut().flush()
+        Ok(())
     }
 }
 
-struct PlainKeys<'w, W> {
-    out: Shared<'w, W>,
-    json: serde_json::Serializer<Shared<'w, W>>,
+struct PlainKeys<'w> {
+    buffer: Buffer<'w>,
+    json: serde_json::Serializer<Buffer<'w>>,
+    out: &'w mut dyn Write,
 }
 
 /// An open struct or list.
-struct Members<'a, 'w, W> {
-    serializer: &'a mut PlainKeys<'w, W>,
+struct Members<'a, 'w> {
+    serializer: &'a mut PlainKeys<'w>,
     has_begun: bool,
 }
 
-impl<'w, W: Write> PlainKeys<'w, W> {
-    #[inline(always)]
-    fn put(&mut self, text: &str) -> Outcome {
-        self.out.write_all(text.as_bytes()).map_err(Error::io)
+impl<'w> PlainKeys<'w> {
+    fn open(&mut self, bracket: u8) -> Outcome<Members<'_, 'w>> {
+        self.buffer.put(&[bracket]);
+        Ok(Members { serializer: self, has_begun: false })
     }
 
-    fn open(&mut self, bracket: &str) -> Outcome<Members<'_, 'w, W>> {
-        self.put(bracket)?;
-        Ok(Members { serializer: self, has_begun: false })
+    fn pass_on(&mut self) -> Outcome {
+        let mut bytes = self.buffer.0.borrow_mut();
+        self.out.write_all(&bytes).map_err(Error::io)?;
+        bytes.clear();
+        Ok(())
+    }
+}
+
+impl Members<'_, '_> {
+    #[inline(always)]
+    fn separate(&mut self) {
+        if std::mem::replace(&mut self.has_begun, true) {
+            self.serializer.buffer.put(b",");
+        }
+    }
+
+    fn close(self, bracket: u8) -> Outcome {
+        self.serializer.buffer.put(&[bracket]);
+        let is_full = self.serializer.buffer.0.borrow().len() >= BUFFER_BYTES;
+        if is_full { self.serializer.pass_on() } else { Ok(()) }
     }
 }
 
@@ -68,23 +98,23 @@ macro_rules! leave_to_serde_json {
     )*};
 }
 
-impl<'a, 'w, W: Write> Serializer for &'a mut PlainKeys<'w, W> {
+impl<'a, 'w> Serializer for &'a mut PlainKeys<'w> {
     type Ok = ();
     type Error = Error;
-    type SerializeStruct = Members<'a, 'w, W>;
-    type SerializeSeq = Members<'a, 'w, W>;
-    type SerializeMap = Compound<'a, Shared<'w, W>, CompactFormatter>;
+    type SerializeStruct = Members<'a, 'w>;
+    type SerializeSeq = Members<'a, 'w>;
+    type SerializeMap = Compound<'a, Buffer<'w>, CompactFormatter>;
     type SerializeTuple = Self::SerializeMap;
     type SerializeTupleStruct = Self::SerializeMap;
     type SerializeTupleVariant = Self::SerializeMap;
     type SerializeStructVariant = Self::SerializeMap;
 
     fn serialize_struct(self, _: &'static str, _: usize) -> Outcome<Self::SerializeStruct> {
-        self.open("{")
+        self.open(b'{')
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Outcome<Self::SerializeSeq> {
-        self.open("[")
+        self.open(b'[')
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Outcome {
@@ -120,39 +150,35 @@ impl<'a, 'w, W: Write> Serializer for &'a mut PlainKeys<'w, W> {
     }
 }
 
-impl<W: Write> SerializeStruct for Members<'_, '_, W> {
+impl SerializeStruct for Members<'_, '_> {
     type Ok = ();
     type Error = Error;
 
     #[inline(always)]
     fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Outcome {
-        match std::mem::replace(&mut self.has_begun, true) {
-            true => self.serializer.put(",\"")?,
-            false => self.serializer.put("\"")?,
-        }
-        self.serializer.put(name)?;
-        self.serializer.put("\":")?;
+        self.separate();
+        self.serializer.buffer.put(b"\"");
+        self.serializer.buffer.put(name.as_bytes());
+        self.serializer.buffer.put(b"\":");
         value.serialize(&mut *self.serializer)
     }
 
     fn end(self) -> Outcome {
-        self.serializer.put("}")
+        self.close(b'}')
     }
 }
 
-impl<W: Write> SerializeSeq for Members<'_, '_, W> {
+impl SerializeSeq for Members<'_, '_> {
     type Ok = ();
     type Error = Error;
 
     fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Outcome {
-        if std::mem::replace(&mut self.has_begun, true) {
-            self.serializer.put(",")?;
-        }
+        self.separate();
         value.serialize(&mut *self.serializer)
     }
 
     fn end(self) -> Outcome {
-        self.serializer.put("]")
+        self.close(b']')
     }
 }
 
