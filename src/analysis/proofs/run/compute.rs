@@ -242,13 +242,18 @@ impl Frame<'_, '_, '_> {
         );
         let commutes =
             matches!(operation.opcode, Opcode::Add | Opcode::Mul | Opcode::Min | Opcode::Max);
-        let noise = self.run.zip(&values[..values.len().min(4)], |[a, b, c, d]| {
-            let (a, b) = if commutes { (a.min(b), a.max(b)) } else { (a, b) };
-            mix(mix(seed, a), b ^ c.rotate_left(21) ^ d.rotate_left(42))
-        });
+        let operands = &values[..values.len().min(4)];
         for (count, &Write { reg, .. }) in (1..).zip(self.uses.writes(self.instr)) {
             let data = self.run.sample.data(self.body.registers[reg].ty, self.run.block);
-            let lanes = self.run.map(&noise, |noise| data(noise.rotate_right(3 * count)));
+            let lanes = self.run.zip(operands, |[a, b, c, d]| {
+                let (a, b) = if commutes { (a.min(b), a.max(b)) } else { (a, b) };
+                let packed = a ^ b.rotate_left(13) ^ c.rotate_left(29) ^ d.rotate_left(47);
+                data(mix(seed.wrapping_add(count), packed))
+            });
+            if lanes.varies() {
+                // A hash takes twice as long as other instructions.
+                self.run.charge_vector();
+            }
             self.write(&Operand::Reg(reg), Value::new(lanes, basis));
         }
     }
