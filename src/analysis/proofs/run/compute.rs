@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering::{Equal, Greater, Less};
 
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use super::Frame;
@@ -28,6 +29,11 @@ impl Frame<'_, '_, '_> {
         else {
             return;
         };
+        if let Action::Integer(op) = action
+            && self.compute_shared_number(op, operation, destination, sources)
+        {
+            return;
+        }
         let mut values = Values::new();
         for source in sources {
             match *source {
@@ -70,6 +76,37 @@ impl Frame<'_, '_, '_> {
             return self.write(first, result);
         }
         self.write(destination, result);
+    }
+
+    /// A short cut for arithmetic on numbers that all threads share. False if this is anything else.
+    #[inline]
+    fn compute_shared_number(
+        &mut self,
+        op: IntOp,
+        operation: &Operation,
+        destination: &Operand,
+        sources: &[Operand],
+    ) -> bool {
+        let (mut numbers, mut basis) = ([0; 4], Basis::default());
+        if matches!(operation.opcode, Opcode::Cvt | Opcode::Setp) || sources.len() > numbers.len() {
+            return false;
+        }
+        for (number, source) in numbers.iter_mut().zip(sources) {
+            *number = match *source {
+                Operand::Int(literal) => literal as u64,
+                Operand::Reg(reg)
+                    if let Some(value) = &self.registers[reg.index()].value
+                        && let (Some(shared), Pointer::Unknown) =
+                            (value.lanes.uniform(), value.pointer) =>
+                {
+                    basis |= value.basis;
+                    shared
+                }
+                _ => return false,
+            };
+        }
+        self.write(destination, Value::new(Lanes::same(op.apply(numbers)), basis));
+        true
     }
 
     fn unpack(&mut self, destination: &Operand, whole: &Value, bits: u32) {

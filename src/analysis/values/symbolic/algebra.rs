@@ -1,7 +1,8 @@
 //! Interned polynomials over atoms, with exact values where only the thread index goes in.
 
 use std::borrow::Cow;
-use std::rc::Rc;
+use std::hash::BuildHasher;
+use std::ops::Range;
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -24,7 +25,8 @@ struct AtomEntry {
 }
 
 struct SumEntry {
-    terms: Rc<[Term]>,
+    /// Its run of `Algebra::terms`.
+    terms: Range<u32>,
     traits: Traits,
     extent: Option<Extent>,
 }
@@ -44,7 +46,9 @@ pub struct Algebra {
     atoms: PrimaryMap<AtomId, AtomEntry>,
     atom_ids: FxHashMap<Atom, Expr>,
     sums: PrimaryMap<SumId, SumEntry>,
-    sum_ids: FxHashMap<Rc<[Term]>, SumId>,
+    terms: Vec<Term>,
+    /// By the hash of the terms, or if another sum has that, by the next free number.
+    sum_ids: FxHashMap<u64, SumId>,
     thread_values: usize,
 }
 
@@ -57,6 +61,7 @@ impl Algebra {
             atoms: PrimaryMap::with_capacity(atoms),
             atom_ids: FxHashMap::with_capacity_and_hasher(atoms, FxBuildHasher),
             sums: PrimaryMap::with_capacity(sums),
+            terms: Vec::with_capacity(3 * sums),
             sum_ids: FxHashMap::with_capacity_and_hasher(sums, FxBuildHasher),
             thread_values: 0,
         };
@@ -81,8 +86,15 @@ impl Algebra {
         &self.atoms[id].values
     }
 
-    pub fn terms(&self, expr: Expr) -> Rc<[Term]> {
-        self.sums[expr.sum].terms.clone()
+    /// A copy, so that the caller may go on using the algebra.
+    #[inline]
+    pub fn terms(&self, expr: Expr) -> Terms {
+        Terms::from_slice(self.terms_of(expr.sum))
+    }
+
+    fn terms_of(&self, sum: SumId) -> &[Term] {
+        let Range { start, end } = self.sums[sum].terms;
+        &self.terms[start as usize..end as usize]
     }
 
     pub fn traits(&self, expr: Expr) -> Traits {
@@ -95,7 +107,7 @@ impl Algebra {
 
     /// The atom that `expr` is, with nothing added or multiplied.
     pub fn as_atom(&self, expr: Expr) -> Option<Atom> {
-        match *self.sums[expr.sum].terms {
+        match *self.terms_of(expr.sum) {
             [term] if term.coefficient == 1 && expr.constant == 0 => {
                 Some(self.atom(term.sole_factor()?))
             }
@@ -151,18 +163,24 @@ impl Algebra {
             }
             _ => {}
         }
-        if let Some(&id) = self.sum_ids.get(terms) {
-            return id;
+        let mut key = FxBuildHasher.hash_one(terms);
+        while let Some(&id) = self.sum_ids.get(&key) {
+            if self.terms_of(id) == terms {
+                return id;
+            }
+            key = key.wrapping_add(1);
         }
         let traits =
             terms.iter().map(|&term| self.term_traits(term)).fold(Traits::default(), Traits::union);
         let id = self.add_sum(terms, traits);
-        self.sum_ids.insert(self.sums[id].terms.clone(), id);
+        self.sum_ids.insert(key, id);
         id
     }
 
     fn add_sum(&mut self, terms: &[Term], traits: Traits) -> SumId {
-        self.sums.push(SumEntry { terms: terms.into(), traits, extent: None })
+        let start = self.terms.len() as u32;
+        self.terms.extend_from_slice(terms);
+        self.sums.push(SumEntry { terms: start..self.terms.len() as u32, traits, extent: None })
     }
 
     /// Adds up terms in any order, modulo 2^`bits`.
@@ -189,8 +207,8 @@ impl Algebra {
         if b.as_constant().is_some() || a.as_constant().is_some() && factor == 1 {
             return Expr { sum: a.sum.max(b.sum), constant: sign_extend(constant as u64, bits) };
         }
-        let mut terms = Terms::from_slice(&self.sums[a.sum].terms);
-        for term in self.sums[b.sum].terms.iter() {
+        let mut terms = self.terms(a);
+        for term in self.terms_of(b.sum) {
             terms.push(term.with_coefficient(term.coefficient.wrapping_mul(factor)));
         }
         self.collect(terms, constant, bits)
@@ -220,19 +238,19 @@ impl Algebra {
     }
 
     fn expand(&mut self, a: Expr, b: Expr, bits: u8) -> Option<Expr> {
-        let (left, right) = (self.terms(a), self.terms(b));
+        let (left, right) = (self.terms_of(a.sum), self.terms_of(b.sum));
         if left.len() * right.len() > MOST_TERMS {
             return None;
         }
         let mut terms = Terms::new();
-        for (side, factor) in [(&left, b.constant), (&right, a.constant)] {
+        for (side, factor) in [(left, b.constant), (right, a.constant)] {
             terms.extend(
                 side.iter()
                     .map(|term| term.with_coefficient(term.coefficient.wrapping_mul(factor))),
             );
         }
-        for x in left.iter() {
-            for y in right.iter() {
+        for x in left {
+            for y in right {
                 terms.push(Term::new(
                     x.coefficient.wrapping_mul(y.coefficient),
                     x.factors().chain(y.factors()),
@@ -254,7 +272,7 @@ impl Algebra {
     /// The terms that `keep` picks, and the rest with the constant.
     pub fn partition(&mut self, expr: Expr, keep: impl Fn(Term, Traits) -> bool) -> (Expr, Expr) {
         let (mut kept, mut rest) = (Terms::new(), Terms::new());
-        for &term in self.sums[expr.sum].terms.iter() {
+        for &term in self.terms_of(expr.sum) {
             if keep(term, self.term_traits(term)) { &mut kept } else { &mut rest }.push(term);
         }
         if kept.is_empty() {
@@ -272,8 +290,8 @@ impl Algebra {
             return None;
         }
         let mut values = vec![expr.constant; self.threads];
-        for &term in self.sums[expr.sum].terms.iter() {
-            self.thread_values += self.threads / 8;
+        self.thread_values += self.terms_of(expr.sum).len() * (self.threads / 8);
+        for &term in self.terms_of(expr.sum) {
             let mut factors = term.factors().map(|atom| &*self.atoms[atom].values);
             let mut product = Cow::Borrowed(factors.next()?);
             for factor in factors {
@@ -328,7 +346,7 @@ impl Algebra {
     pub fn trailing_zeros(&mut self, expr: Expr) -> u32 {
         let (symbolic, plain) = self.partition(expr, |_, traits| traits.is_symbolic);
         let bits = self.extent(plain).map_or(1, |extent| extent.bits);
-        self.terms(symbolic)
+        self.terms_of(symbolic.sum)
             .iter()
             .fold(bits, |bits, term| bits | term.coefficient)
             .trailing_zeros()

@@ -55,9 +55,14 @@ impl Evaluator<'_> {
         if let Some(known) = self.formulas.counted.get(&expr.sum) {
             return known.plus(expr.constant);
         }
-        let (variant, mut sum) =
-            self.algebra.partition(expr.without_constant(), |_, traits| traits.is_variant);
-        for term in self.algebra.terms(variant).iter() {
+        let (mut terms, mut constant) = (Terms::new(), 0i64);
+        for &term in self.algebra.terms(expr).iter() {
+            let is_shown_otherwise =
+                |atom| matches!(self.algebra.atom(atom), Atom::Drift(_) | Atom::Stagger { .. });
+            if !term.factors().any(is_shown_otherwise) {
+                terms.push(term);
+                continue;
+            }
             let product = term.factors().fold(Expr::constant(term.coefficient), |product, atom| {
                 let factor = match self.algebra.atom(atom) {
                     Atom::Drift(phi) => self.shown_drift(phi, atom),
@@ -66,8 +71,10 @@ impl Evaluator<'_> {
                 };
                 self.algebra.multiply(product, factor, 64)
             });
-            sum = self.algebra.add(sum, product, 64);
+            terms.extend_from_slice(&self.algebra.terms(product));
+            constant = constant.wrapping_add(product.constant);
         }
+        let sum = self.algebra.collect(terms, constant, 64);
         self.formulas.counted.insert(expr.sum, sum);
         sum.plus(expr.constant)
     }
