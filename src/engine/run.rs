@@ -87,6 +87,7 @@ pub fn analyse<T: Send>(
         .collect();
     let results: Vec<_> = jobs
         .into_par_iter()
+        .with_max_len(1)
         .map(|(unit, arch)| analyse_module(document, settings, unit, arch, &describe))
         .collect();
 
@@ -148,6 +149,8 @@ fn analyse_module<T: Send>(
     definitions.sort_unstable();
     let results: Vec<_> = definitions
         .into_par_iter()
+        // Their sizes differ too much for rayon to guess at runs of them.
+        .with_max_len(1)
         .filter_map(|(name, id)| {
             let function = analysis.function(id)?;
             Some(contained(name, "this function", || {

@@ -50,8 +50,11 @@ pub fn parse_file_with<T: Send>(
         .into_iter()
         .flat_map(|section| split_at_nuls(text, section, &mut diagnostics))
         .collect();
-    let parsed: Vec<_> =
-        sections.into_par_iter().map(|section| parse_section(text, section, &consume)).collect();
+    let parsed: Vec<_> = sections
+        .into_par_iter()
+        .with_max_len(1)
+        .map(|section| parse_section(text, section, &consume))
+        .collect();
     let mut modules = Vec::new();
     for (section_modules, error) in parsed {
         modules.extend(section_modules);
