@@ -39,8 +39,7 @@ impl CallGraph {
             initializers.flat_map(|initializer| functions_among(&initializer.symbols)).collect();
         let mut sites = SecondaryMap::<FuncId, Vec<CallSite>>::new();
         for (caller, _, body) in module.definitions() {
-            let calls =
-                body.operations.iter().any(|&id| module.operations[id].opcode == Opcode::Call);
+            let calls = module.has_opcode(body, Opcode::Call);
             if !calls && functions_among(&body.symbols).next().is_none() {
                 continue;
             }

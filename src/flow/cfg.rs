@@ -82,7 +82,11 @@ impl Cfg {
         cfg.order_blocks();
         let mut edges = Vec::with_capacity(cfg.edge_count());
         for block in cfg.blocks() {
-            cfg.incoming(block).for_each(|(source, _)| edges.push((block, source)));
+            let sources = cfg
+                .graph
+                .neighbors_directed(node(block), Direction::Incoming)
+                .map(|it| BlockId::new(it.index()));
+            edges.extend(sources.filter(|&it| cfg.is_reachable(it)).map(|source| (block, source)));
         }
         cfg.predecessors = Lists::group(cfg.block_count(), &edges);
         cfg
@@ -208,14 +212,7 @@ impl Cfg {
         self.edges(block).map(|(target, _)| target)
     }
 
-    /// The edges that come from reachable blocks, always in the same order.
-    pub fn incoming(&self, block: BlockId) -> impl Iterator<Item = (BlockId, EdgeKind)> + Clone {
-        (self.graph.edges_directed(node(block), Direction::Incoming))
-            .map(|edge| (BlockId::new(edge.source().index()), *edge.weight()))
-            .filter(|&(source, _)| self.is_reachable(source))
-    }
-
-    /// The reachable predecessors, in the order of `incoming`.
+    /// The reachable predecessors, always in the same order.
     pub fn predecessors(&self, block: BlockId) -> impl Iterator<Item = BlockId> + Clone {
         self.predecessors[block].iter().copied()
     }

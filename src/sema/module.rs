@@ -6,7 +6,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::body::{Body, Instr};
 use super::locations::Locations;
-use crate::isa::{Operation, Space, Target, Type, Version};
+use crate::isa::{Opcode, Operation, Space, Target, Type, Version};
 use crate::span::Span;
 use crate::wording::demangle;
 
@@ -182,6 +182,10 @@ pub struct Tuning {
 impl Module {
     pub fn operation(&self, instr: &Instr) -> &Operation {
         &self.operations[instr.op]
+    }
+
+    pub fn has_opcode(&self, body: &Body, opcode: Opcode) -> bool {
+        body.operations.iter().any(|&id| self.operations[id].opcode == opcode)
     }
 
     /// The functions that have a body, in the order of their first declaration.

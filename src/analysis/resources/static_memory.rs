@@ -76,11 +76,11 @@ impl MemoryGraph {
             dynamic_shared_align: aligns.max().unwrap_or(1),
             kernel_count: module.functions.values().filter(|it| it.is_kernel()).count(),
         };
-        let allocates = module.operations.values().any(|it| it.opcode == Opcode::Alloca);
+
         for component in calls.bottom_up() {
             graph.add_group(module, calls, component);
             for &id in component {
-                graph.stacks[id] = graph.stack(module, calls, id, allocates);
+                graph.stacks[id] = graph.stack(module, calls, id);
             }
         }
         let targets = calls.address_taken().iter().filter(|&&id| !module.functions[id].is_kernel());
@@ -124,13 +124,7 @@ impl MemoryGraph {
         }
     }
 
-    fn stack(
-        &self,
-        module: &Module,
-        calls: &CallGraph,
-        id: FuncId,
-        module_allocates: bool,
-    ) -> Result<u64, UnknownStack> {
+    fn stack(&self, module: &Module, calls: &CallGraph, id: FuncId) -> Result<u64, UnknownStack> {
         let Some(body) = &module.functions[id].body else { return Ok(0) };
         if calls.is_recursive(id) {
             return Err(UnknownStack::Recursion);
@@ -140,8 +134,8 @@ impl MemoryGraph {
         if calls_any_target(calls, id) {
             return Err(UnknownStack::IndirectCall);
         }
-        let mut opcodes = body.operations.iter().map(|&id| module.operations[id].opcode);
-        if module_allocates && opcodes.any(|opcode| opcode == Opcode::Alloca) {
+
+        if module.has_opcode(body, Opcode::Alloca) {
             return Err(UnknownStack::Alloca);
         }
         let locals = in_space(module, &body.variables, Space::Local);

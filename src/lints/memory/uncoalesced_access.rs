@@ -233,7 +233,7 @@ impl Adviser<'_> {
 }
 
 fn has_shuffles(function: &FunctionAnalysis) -> bool {
-    function.operations().any(|operation| operation.opcode == Opcode::Shfl)
+    function.module.has_opcode(function.body, Opcode::Shfl)
 }
 
 fn spoiled_by<'a>(function: &'a FunctionAnalysis, axis: Axis) -> Option<&'a Access> {

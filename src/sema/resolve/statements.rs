@@ -70,9 +70,8 @@ impl Resolver<'_, '_> {
             return self.body.take_declarations();
         }
         let mut body = Body { has_errors: written.is_damaged, ..take(&mut self.body) };
-        let calls =
-            body.operations.iter().any(|&id| self.module.operations[id].opcode == Opcode::Call);
-        if self.keep != Keep::All && !calls {
+
+        if self.keep != Keep::All && !self.module.has_opcode(&body, Opcode::Call) {
             self.body.operand_spans = take(&mut body.operand_spans);
             self.body.operand_spans.clear();
         }

@@ -36,11 +36,10 @@ impl<'a> Frame<'_, '_, 'a> {
             _ => None,
         };
         let name = callee.map_or("", |id| &module.functions[id].name);
-        if FATAL_CALLS.contains(&name)
-            || callee.is_some_and(|id| module.functions[id].signature.noreturn)
-        {
+        let aborts = FATAL_CALLS.contains(&name);
+        if aborts || callee.is_some_and(|id| module.functions[id].signature.noreturn) {
             self.run.exited = self.run.exited | *self.active;
-            if FATAL_CALLS.contains(&name) {
+            if aborts {
                 self.run.trace.aborted = self.run.trace.aborted | *self.active;
             }
         } else if let Some(program) = callee.and_then(|id| self.followable(id)) {

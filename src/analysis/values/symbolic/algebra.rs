@@ -141,7 +141,7 @@ impl Algebra {
 
     fn add_atom(&mut self, atom: Atom, traits: Traits, values: Box<[i64]>) -> Expr {
         let id = self.atoms.next_key();
-        let alone = self.add_sum(&[Term::of(id)], traits);
+        let alone = self.add_sum(Term::new(1, [id]).as_slice(), traits);
         self.atoms.push(AtomEntry { atom, traits, values, alone });
         let expr = self.of_atom(id);
         self.atom_ids.insert(atom, expr);

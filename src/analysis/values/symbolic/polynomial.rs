@@ -131,12 +131,6 @@ impl Term {
         Some(Self { factors, coefficient })
     }
 
-    pub fn of(atom: AtomId) -> Self {
-        let mut factors = [AtomId::reserved_value(); MOST_FACTORS];
-        factors[0] = atom;
-        Self { factors, coefficient: 1 }
-    }
-
     pub fn factors(self) -> impl Iterator<Item = AtomId> + Clone {
         self.factors.into_iter().take_while(|atom| !atom.is_reserved_value())
     }
