@@ -140,19 +140,22 @@ impl Instr {
 }
 
 impl Body {
-    /// Fills in `symbols` and `special_registers`, which spares analyses of the whole module a walk of all code.
-    pub(super) fn list_names(&mut self) {
-        for operand in &self.operands {
-            match *operand {
-                Operand::Special { register, axis, .. }
-                    if !self.special_registers.contains(&(register, axis)) =>
-                {
-                    self.special_registers.push((register, axis))
-                }
-                _ if let Some(symbol) = operand.symbol() => self.symbols.push(symbol),
-                _ => {}
+    /// Fills a reserved place. Listing the names spares analyses of the whole module a walk of all code.
+    #[inline]
+    pub(super) fn set_operand(&mut self, slot: u32, operand: Operand) {
+        self.operands[slot as usize] = operand;
+        match operand {
+            Operand::Special { register, axis, .. }
+                if !self.special_registers.contains(&(register, axis)) =>
+            {
+                self.special_registers.push((register, axis))
             }
+            _ if let Some(symbol) = operand.symbol() => self.symbols.push(symbol),
+            _ => {}
         }
+    }
+
+    pub(super) fn sort_symbols(&mut self) {
         self.symbols.sort_unstable();
         self.symbols.dedup();
     }

@@ -101,7 +101,7 @@ impl<'a> Builder<'a> {
     }
 
     #[inline]
-    pub(super) fn open_list(&self) -> OpenList {
+    fn open_list(&self) -> OpenList {
         OpenList(self.open_lists.len() as u32)
     }
 
@@ -109,6 +109,20 @@ impl<'a> Builder<'a> {
     pub fn append(&mut self, list: OpenList, member: ExprId) -> OpenList {
         self.open_lists.push(member);
         list
+    }
+
+    /// The first `count` of `members`. A copy of fixed length needs no loop.
+    #[inline(always)]
+    pub(super) fn short_list<const N: usize>(
+        &mut self,
+        members: [ExprId; N],
+        count: usize,
+    ) -> ExprList {
+        let start = self.tree.lists.len();
+
+        self.tree.lists.extend(members);
+        self.tree.lists.truncate(start + count);
+        ExprList { start: start as u32, end: (start + count) as u32 }
     }
 
     #[inline]
@@ -124,7 +138,12 @@ impl<'a> Builder<'a> {
 
     #[inline]
     pub fn instruction(&mut self, span: Span, instruction: Instruction) {
-        let kind = StatementKind::Instruction(instruction);
+        self.code(span, StatementKind::Instruction(instruction));
+    }
+
+    /// `statement`, for an instruction or a label.
+    #[inline(always)]
+    pub(super) fn code(&mut self, span: Span, kind: StatementKind) {
         if self.body.is_some() && self.header.is_none() {
             self.done = span.end;
             self.tree.statements.push(Statement { span, kind });

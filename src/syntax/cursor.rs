@@ -1,6 +1,7 @@
 //! Takes the token that a caller expects next, which is quicker than asking which one comes.
 
 use super::lexer::{Token, first_token};
+use super::words;
 use crate::span::Span;
 
 pub(super) struct Cursor<'a> {
@@ -42,12 +43,28 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn token(&mut self) -> Option<(Token, Span)> {
-        if let Some(length) = self.text[self.position..].first_chunk().and_then(register_length) {
+        if let Some((length, b',' | b';' | b']' | b'+' | b'}' | b'|' | b' ')) =
+            words::register(&self.text[self.position..])
+        {
             return Some((Token::Name, self.step_over(length)));
         }
-        let (token, span) = first_token(self.text, self.position)?;
+        let (token, span) = token_at(self.text, self.position)?;
         self.go_to(span.end as usize);
         Some((token, span))
+    }
+
+    /// A register that is a whole operand, with the `,` after it if there is one. Half of all tokens
+    /// are such.
+    #[inline(always)]
+    pub fn register_operand(&mut self) -> Option<(Span, bool)> {
+        let (length, next) = words::register(&self.text[self.position..])?;
+        let (start, end) = (self.position, self.position + length);
+        match next {
+            b',' => self.go_to(end + 1),
+            b';' => self.position = end,
+            _ => return None,
+        }
+        Some((Span::of(start..end), next == b','))
     }
 
     pub fn skip_comments(&mut self) {
@@ -70,27 +87,19 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    fn go_to(&mut self, position: usize) {
-        self.position = position;
-        while matches!(self.peek(), b' ' | b'\t' | b'\n' | b'\r') {
-            self.position += 1;
+    fn go_to(&mut self, mut position: usize) {
+        while let Some(b' ' | b'\t' | b'\n' | b'\r') = self.text.get(position) {
+            position += 1;
         }
+        self.position = position;
     }
 }
 
-/// The length of a name such as `%rd12` at the start of `bytes`, found with no loop. Half of all
-/// tokens are such names.
-#[inline(always)]
-fn register_length(bytes: &[u8; 9]) -> Option<usize> {
-    const EACH: u64 = u64::MAX / 0xFF;
-    let [b'%', rest @ ..] = *bytes else { return None };
-    let word = u64::from_le_bytes(rest);
-    // Sets the top bit of each ASCII byte that is `least` or more.
-    let from = |least: u8| word.wrapping_add(EACH * u64::from(0x80 - least));
-    let in_name = (from(b'0') ^ from(b'9' + 1) | from(b'a') ^ from(b'z' + 1)) & !word;
-    let length = (!in_name & EACH << 7).trailing_zeros() as usize / 8;
-    let ends_there = matches!(rest.get(length)?, b',' | b';' | b']' | b'+' | b'}' | b'|' | b' ');
-    (length > 0 && ends_there).then_some(1 + length)
+fn token_at(text: &[u8], position: usize) -> Option<(Token, Span)> {
+    match words::word(&text[position..]) {
+        Some((token, length)) => Some((token, Span::of(position..position + length))),
+        None => first_token(text, position),
+    }
 }
 
 #[cfg(test)]
@@ -100,10 +109,13 @@ mod tests {
 
     #[test]
     fn takes_the_tokens_that_the_lexer_gives() {
-        let alphabet: Vec<char> = "%%%%rrd019azAZ_$.,;]+}| \t\n/:`{é\u{c}".chars().collect();
+        let characters = "%%%%rrd019azAZ_$...,;]+}| \t\n/::`{@[é\u{c}";
+        let words = "WARP_SZ function_name inlined_at ld.shared 0x1f 0f3F800000 1e5 \
+            _Z14trsm_ln_kernelIdE 1234567890123";
+        let pieces = Vec::from_iter(characters.split("").chain(words.split(' ')));
         let mut rng = fastrand::Rng::with_seed(0);
         for _ in 0..3000 {
-            let text: String = (0..24).map(|_| rng.choice(&alphabet).unwrap()).collect();
+            let text: String = (0..40).map(|_| *rng.choice(&pieces).unwrap()).collect();
             let whole = Span::of(0..text.len());
             let mut cursor = Cursor::new(&text, whole);
             assert!(std::iter::from_fn(|| cursor.token()).eq(tokens(&text, whole)), "{text:?}");

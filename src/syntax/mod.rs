@@ -16,6 +16,7 @@ pub mod rules;
 mod shortcut;
 mod source;
 pub mod tree;
+mod words;
 
 pub use characters::judge_characters;
 pub use decode::{Decoded, MOST_FILE_BYTES, decode};

@@ -4,7 +4,7 @@
 //! several times what lexing does, so the plainest statements go round them. A test holds the two
 //! to the same trees.
 
-use super::builder::{Builder, OpenList};
+use super::builder::Builder;
 use super::cursor::Cursor;
 use super::lexer::Token;
 use super::tree::{
@@ -12,6 +12,8 @@ use super::tree::{
     LocPosition, Specifier, SpecifierKind, StatementKind, UnaryOp,
 };
 use crate::span::Span;
+
+const MOST_OPERANDS: usize = 8;
 
 struct Shortcut<'b, 'a> {
     builder: &'b mut Builder<'a>,
@@ -58,13 +60,13 @@ impl Shortcut<'_, '_> {
             && token == Token::Name
             && let Some(colon) = self.cursor.mark(b':')
         {
-            return self.is_at_statement().then(|| {
-                self.builder.statement(mnemonic.to(colon), StatementKind::Label(mnemonic))
-            });
+            return self
+                .is_at_statement()
+                .then(|| self.builder.code(mnemonic.to(colon), StatementKind::Label(mnemonic)));
         }
         let operands = match self.cursor.peek() {
             b';' => ExprList::default(),
-            _ => self.list(Self::operand).map(|list| self.builder.finish(list))?,
+            _ => self.operands()?,
         };
         let end = self.cursor.mark(b';')?.end;
         self.builder.instruction(
@@ -145,15 +147,21 @@ impl Shortcut<'_, '_> {
     }
 
     #[inline(always)]
-    fn list(&mut self, member: impl Fn(&mut Self) -> Option<ExprId>) -> Option<OpenList> {
-        let list = self.builder.open_list();
-        loop {
-            let next = member(self)?;
-            self.builder.append(list, next);
-            if self.cursor.mark(b',').is_none() {
-                return Some(list);
+    fn operands(&mut self) -> Option<ExprList> {
+        let mut operands = [ExprId::from_u32(0); MOST_OPERANDS];
+        for position in 0..MOST_OPERANDS {
+            let has_more;
+            (operands[position], has_more) = match self.cursor.register_operand() {
+                Some((Span { start, end }, has_more)) => {
+                    (self.builder.expr(start, end, ExprKind::Name), has_more)
+                }
+                None => (self.operand()?, self.cursor.mark(b',').is_some()),
+            };
+            if !has_more {
+                return Some(self.builder.short_list(operands, position + 1));
             }
         }
+        None
     }
 
     #[inline(always)]
@@ -197,13 +205,18 @@ impl Shortcut<'_, '_> {
         let base = self.builder.expr(name.start, name.end, ExprKind::Name);
         let place = offset.map_or(base, |offset| self.builder.binary(base, BinaryOp::Add, offset));
         let end = self.cursor.mark(b']')?.end;
-        let list = self.builder.begin(place);
-        Some(self.builder.enclosed(start, end, ExprKind::Brackets, list))
+        let list = self.builder.short_list([place], 1);
+        Some(self.builder.expr(start, end, ExprKind::Brackets(list)))
     }
 
     fn vector(&mut self) -> Option<ExprId> {
         let start = self.cursor.mark(b'{')?.start;
-        let list = self.list(|shortcut| shortcut.leaf(Token::Name, ExprKind::Name))?;
+        let first = self.leaf(Token::Name, ExprKind::Name)?;
+        let list = self.builder.begin(first);
+        while self.cursor.mark(b',').is_some() {
+            let next = self.leaf(Token::Name, ExprKind::Name)?;
+            self.builder.append(list, next);
+        }
         let end = self.cursor.mark(b'}')?.end;
         Some(self.builder.enclosed(start, end, ExprKind::Braces, list))
     }

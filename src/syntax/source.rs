@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use wide::i8x16;
+
 use crate::span::Span;
 
 const BLOCK_BYTES: usize = 128;
@@ -50,7 +52,11 @@ impl Source {
     pub fn line(&self, offset: u32) -> u32 {
         let offset = self.text.len().min(offset as usize);
         let block = offset / BLOCK_BYTES;
-        let in_block = count_breaks(&self.text.as_bytes()[block * BLOCK_BYTES..offset]);
+        let rest = &self.text.as_bytes()[block * BLOCK_BYTES..];
+        let in_block = match rest.first_chunk() {
+            Some(whole) => count_first_breaks(whole, (offset % BLOCK_BYTES) as u8),
+            None => count_breaks(&rest[..offset % BLOCK_BYTES]),
+        };
         1 + self.breaks_before()[block] + in_block
     }
 
@@ -81,6 +87,19 @@ impl Source {
 /// In a block, or in part of one. Counting in bytes lets the compiler take 16 at a time.
 fn count_breaks(bytes: &[u8]) -> u32 {
     bytes.iter().fold(0u8, |count, &byte| count + u8::from(byte == b'\n')).into()
+}
+
+/// Among the first `length` bytes. A loop of fixed length is quicker than a shorter one.
+fn count_first_breaks(block: &[u8; BLOCK_BYTES], length: u8) -> u32 {
+    let mut places = i8x16::from_array(std::array::from_fn(|place| place as i8));
+    let mut counts = i8x16::splat(0);
+    for chunk in block.as_chunks::<16>().0 {
+        let is_break =
+            i8x16::from_array(chunk.map(|byte| byte as i8)).simd_eq(i8x16::splat(b'\n' as i8));
+        counts -= is_break & places.simd_lt(i8x16::splat(length as i8));
+        places += i8x16::splat(16);
+    }
+    counts.to_array().into_iter().fold(0, i8::wrapping_add) as u32
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ mod constraints;
 mod describe;
 mod fault;
 mod operands;
+mod plain;
 mod rules;
 mod spelling;
 mod statement;
@@ -18,6 +19,7 @@ use std::cell::Cell;
 use cranelift_entity::PrimaryMap;
 
 use self::constraints::Constraint;
+use self::plain::PlainOperands;
 use self::rules::*;
 use self::statement::Statement;
 use super::findings::Findings;
@@ -50,6 +52,8 @@ enum Plan {
 
 struct Candidate {
     overload: Overload,
+    /// By parameter.
+    plain: Vec<PlainOperands>,
     constraints: Vec<Constraint>,
     is_available: bool,
     /// Its gates are already part of what the module needs.
@@ -114,6 +118,7 @@ fn report_misfits(mut errors: Vec<Diagnostic>, findings: &mut Findings) {
 impl Plan {
     fn new(operation: &Operation, header: &Header) -> Self {
         let candidate = |overload: Overload| Candidate {
+            plain: overload.parameters.iter().map(PlainOperands::of).collect(),
             constraints: overload.checks.iter().map(|name| constraints::find(name)).collect(),
             is_available: overload.is_available(header.version, header.target),
             is_noted: Cell::new(false),
@@ -138,7 +143,9 @@ impl Statement<'_> {
         }
         match plan {
             Plan::Candidates(candidates) => {
-                if let Some(candidate) = candidates.iter().find(|c| self.fits(&c.overload)) {
+                if let Some(candidate) =
+                    candidates.iter().find(|c| self.fits(&c.overload, &c.plain))
+                {
                     self.accept(candidate, gates, findings);
                     if self.operation().opcode != Opcode::Call {
                         return (candidate.overload.written, candidate.overload.updated);

@@ -2,65 +2,43 @@
 //! only names a problem; `fault` words it.
 
 use super::fault::{Fault, Problem};
+use super::plain::PlainOperands;
 use super::statement::{Feature, Statement};
 use crate::isa::table::{Access, Kind, Overload, Parameter, Selection, Value};
 use crate::isa::{Axis, Opcode, Space, SpecialRegister, Type};
-use crate::sema::{Base, LabelKind, Operand, Operands, Role, Selector, VarId};
+use crate::sema::{LabelKind, Operand, Operands, Role, Selector, VarId};
 use crate::span::Span;
 
 impl Statement<'_> {
-    #[inline]
-    pub(super) fn fits(&self, overload: &Overload) -> bool {
-        let (parameters, operands) = (&overload.parameters, self.instr.operands);
-        if parameters.len() != self.operands().len()
-            || self.match_all(parameters, operands).is_err()
-        {
+    /// `plain` has an entry for each of the overload's parameters.
+    #[inline(always)]
+    pub(super) fn fits(&self, overload: &Overload, plain: &[PlainOperands]) -> bool {
+        let operands = self.operands();
+        let fits = plain.len() == operands.len()
+            && plain.iter().zip(operands).enumerate().all(|(position, (plain, operand))| {
+                plain.contains(operand, self.body) || self.fits_at(overload, position)
+            });
+        if !fits {
             self.uses.borrow_mut().clear();
-            return matches!(parameters[..], [Parameter { kind: Kind::Rest, .. }]);
         }
-        true
+        fits || matches!(overload.parameters[..], [Parameter { kind: Kind::Rest, .. }])
+    }
+
+    #[inline(never)]
+    fn fits_at(&self, overload: &Overload, position: usize) -> bool {
+        let (operand, span) = (self.operands()[position], self.operand_span(position));
+        self.match_one(&overload.parameters[position], operand, span).is_ok()
     }
 
     /// The caller has compared the counts.
-    #[inline]
     pub(super) fn match_all<'p>(
         &self,
         parameters: &'p [Parameter],
         operands: Operands,
     ) -> Result<(), Fault<'p>> {
-        for (index, (parameter, operand)) in parameters.iter().zip(&self.body[operands]).enumerate()
-        {
-            if self.is_plain_fit(parameter, operand) {
-                continue;
-            }
-            self.match_one(parameter, *operand, self.body.spans(operands)[index])?;
-        }
-        Ok(())
-    }
-
-    /// A short cut for the registers, constants and addresses that make up most operands.
-    #[inline(always)]
-    fn is_plain_fit(&self, parameter: &Parameter, operand: &Operand) -> bool {
-        match (&parameter.kind, operand) {
-            (Kind::Value(value), Operand::Reg(reg)) => {
-                let register = &self.body.registers[*reg];
-                value.takes_register(register.ty)
-                    && register.vector == 1
-                    && value.lengths.is_none()
-                    && !value.constant_only
-            }
-            (Kind::Value(value), Operand::Int(_)) => {
-                value.ty.is_integral()
-                    && parameter.access == Access::Read
-                    && value.lengths.is_none()
-                    && value.allowed.is_empty()
-                    && !value.register_only
-            }
-            (Kind::Address(pointer), Operand::RegAddress(reg, _)) => {
-                self.match_base(pointer, Base::Reg(*reg)).is_ok()
-            }
-            _ => false,
-        }
+        let operands = self.body[operands].iter().zip(self.body.spans(operands));
+        (parameters.iter().zip(operands))
+            .try_for_each(|(parameter, (&operand, &span))| self.match_one(parameter, operand, span))
     }
 
     pub(super) fn match_one<'p>(

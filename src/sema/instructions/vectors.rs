@@ -26,6 +26,9 @@ impl Statement<'_> {
                 Problem::Kind
             }));
         }
+        if self.register_type_of_all(elements).is_some_and(|ty| ty == value.ty) {
+            return Ok(());
+        }
         let mut first: Option<Type> = None;
         let has_untyped =
             elements.iter().any(|e| self.element_type(*e).is_some_and(Type::is_untyped));
@@ -45,6 +48,17 @@ impl Statement<'_> {
             return Err(whole(Problem::Type));
         }
         if value.mixed || self.has_one_kind(elements) { Ok(()) } else { Err(whole(Problem::Mixed)) }
+    }
+
+    /// A short cut for the usual vector: scalar registers of one type, which is not `.pred`.
+    fn register_type_of_all(&self, elements: &[Operand]) -> Option<Type> {
+        let mut types = elements.iter().map(|element| match *element {
+            Operand::Reg(reg) => {
+                Some(&self.body.registers[reg]).filter(|it| it.vector == 1).map(|it| it.ty)
+            }
+            _ => None,
+        });
+        types.next()?.filter(|&first| first != Type::Pred && types.all(|ty| ty == Some(first)))
     }
 
     /// Constants have no size, and so no type.

@@ -14,6 +14,7 @@ mod recent;
 pub(super) mod rules;
 mod scopes;
 mod shape;
+mod spellings;
 mod statements;
 mod tuning;
 mod undefined;
@@ -25,12 +26,13 @@ use rustc_hash::FxHashMap;
 use self::debug_info::DebugInfo;
 use self::labels::ForwardUse;
 use self::scopes::Scopes;
+use self::spellings::Spellings;
 use self::undefined::Undefined;
 use super::findings::Findings;
 use super::gates::Gates;
 use super::instructions::Checker;
 use super::locations::Locations;
-use super::{Body, FuncId, Keep, LabelId, Module, OpId};
+use super::{Body, FuncId, Keep, LabelId, Module};
 use crate::diagnostic::Diagnostic;
 use crate::isa::Version;
 use crate::span::Span;
@@ -51,8 +53,7 @@ struct Resolver<'a, 't> {
     findings: &'a mut Findings,
     has_header: bool,
     scopes: Scopes<'a>,
-    /// Each with the last function that used it.
-    spellings: FxHashMap<&'a str, (OpId, Option<FuncId>)>,
+    spellings: Spellings<'a>,
     debug_info: DebugInfo<'a>,
     undefined: Undefined<'a>,
     /// The function being read, and its body so far.
@@ -119,7 +120,7 @@ impl<'a, 't> Resolver<'a, 't> {
             findings,
             has_header: false,
             scopes: Scopes::default(),
-            spellings: FxHashMap::default(),
+            spellings: Spellings::default(),
             debug_info: DebugInfo::default(),
             undefined: Undefined::default(),
             function: None,

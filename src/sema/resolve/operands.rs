@@ -5,11 +5,11 @@ use super::constant::{Constant, integer_literal};
 use super::labels::Slot;
 use super::rules::{INVALID_CONSTANT, UNDEFINED_NAME};
 use super::scopes::{Entity, Found, Template};
-use crate::isa::{Axis, Opcode, Operation, SpecialRegister};
-use crate::sema::{Guard, Instr, OpId, Operand, Operands, RegId, Register, Selector, Variable};
+use crate::isa::{Axis, Opcode, SpecialRegister};
+use crate::sema::{Body, Guard, Instr, OpId, Operand, Operands, Register, Selector, Variable};
 use crate::span::Span;
 use crate::syntax::rules::SYNTAX;
-use crate::syntax::tokens;
+
 use crate::syntax::tree::{BinaryOp, Expr, ExprId, ExprKind, Instruction, UnaryOp};
 use crate::wording::clip;
 
@@ -35,21 +35,11 @@ impl<'a> Resolver<'a, '_> {
     }
 
     fn operation(&mut self, mnemonic: Span) -> OpId {
-        let written = self.text(mnemonic);
-        let (id, last_user) = match self.spellings.get_mut(written) {
-            Some(known) => known,
-            None => {
-                let words = tokens(self.text, mnemonic).significant();
-                let spelling: String = words.map(|(_, word)| word.text(self.text)).collect();
-                let id = self.module.operations.push(Operation::decode(&spelling));
-                self.spellings.entry(written).or_insert((id, None))
-            }
-        };
-        if *last_user != self.function {
-            *last_user = self.function;
-            self.body.operations.push(*id);
+        let id = self.spellings.operation(self.text, mnemonic, &mut self.module.operations);
+        if self.spellings.is_first_use(id, self.function) {
+            self.body.operations.push(id);
         }
-        *id
+        id
     }
 
     fn guard(&mut self, written: ExprId) -> Guard {
@@ -88,45 +78,27 @@ impl<'a> Resolver<'a, '_> {
         written: &[ExprId],
         resolve: impl Fn(&mut Self, ExprId, u32) -> Operand,
     ) -> Operands {
-        let start = self.body.operands.len() as u32;
+        let (start, tree) = (self.body.operands.len() as u32, self.tree);
+        let Body { operands, operand_spans, registers, .. } = &mut self.body;
         let mut rest = written;
         while let [id, later @ ..] = rest
-            && let Some(reg) = self.plain_register(*id)
+            && let Expr { span, kind: ExprKind::Name } = tree[*id]
+            && let Some(reg) = self.scopes.register(self.text, span, registers)
         {
-            self.body.operands.push(Operand::Reg(reg));
-            self.body.operand_spans.push(self.tree[*id].span);
+            operands.push(Operand::Reg(reg));
+            operand_spans.push(span);
             rest = later;
         }
-        let first_slot = self.body.operands.len() as u32;
+        let first_slot = operands.len() as u32;
         for &id in rest {
-            self.body.operands.push(Operand::Invalid);
-            self.body.operand_spans.push(self.tree[id].span);
+            operands.push(Operand::Invalid);
+            operand_spans.push(tree[id].span);
         }
         for (slot, &id) in (first_slot..).zip(rest) {
-            self.body.operands[slot as usize] = resolve(self, id, slot);
+            let operand = resolve(self, id, slot);
+            self.body.set_operand(slot, operand);
         }
         Operands { start, end: start + written.len() as u32 }
-    }
-
-    #[inline(always)]
-    fn plain_register(&mut self, id: ExprId) -> Option<RegId> {
-        let Expr { span, kind: ExprKind::Name } = self.tree[id] else { return None };
-        match self.scopes.find_quickly(self.text, span)? {
-            Found::Entity(Entity::Register(reg)) => Some(reg),
-            Found::NewMember { family, number } => self.create_register(family, number),
-            Found::Entity(_) => None,
-        }
-    }
-
-    #[inline(always)]
-    fn create_register(&mut self, family: u32, number: u32) -> Option<RegId> {
-        let declared = &self.scopes.families[family as usize];
-        let Template::Register(register) = &declared.template else { return None };
-        let member =
-            Register { number: (declared.count > 0).then_some(number), ..register.clone() };
-        let reg = self.body.registers.push(member);
-        self.scopes.remember_member(family, number, Entity::Register(reg));
-        Some(reg)
     }
 
     pub(super) fn operands(&mut self, written: &[ExprId]) -> Operands {
@@ -191,31 +163,33 @@ impl<'a> Resolver<'a, '_> {
         Operand::Invalid
     }
 
+    #[inline]
     pub(super) fn lookup(&mut self, name: Span) -> Option<Entity> {
-        Some(
-            match self.scopes.find_quickly(self.text, name).or_else(|| self.find_slowly(name))? {
-                Found::Entity(entity) => entity,
-                Found::NewMember { family, number } => self.create_member(name, family, number),
-            },
-        )
+        match self.scopes.register(self.text, name, &mut self.body.registers) {
+            Some(reg) => Some(Entity::Register(reg)),
+            None => self.look_up_slowly(name),
+        }
     }
 
     #[inline(never)]
-    fn find_slowly(&mut self, name: Span) -> Option<Found> {
-        let found = self.scopes.find(self.text(name));
-        if let Some(Found::NewMember { .. } | Found::Entity(Entity::Register(_))) = found {
+    fn look_up_slowly(&mut self, name: Span) -> Option<Entity> {
+        let entity = match self.scopes.find(self.text(name))? {
+            Found::Entity(entity) => entity,
+            Found::NewMember { family, number } => self.create_member(name, family, number),
+        };
+        if let Entity::Register(_) = entity {
             self.scopes.note_use(self.text, name);
         }
-        found
+        Some(entity)
     }
 
     fn create_member(&mut self, name: Span, family: u32, number: u32) -> Entity {
         let declared = &self.scopes.families[family as usize];
         let entity = match &declared.template {
-            Template::Register(_) if self.function.is_some() => {
-                return self
-                    .create_register(family, number)
-                    .map_or(Entity::Faulty, Entity::Register);
+            Template::Register(register) if self.function.is_some() => {
+                let member =
+                    Register { number: (declared.count > 0).then_some(number), ..*register };
+                Entity::Register(self.body.registers.push(member))
             }
             Template::Register(_) => Entity::ModuleRegister(family),
             Template::Variable(variable) => {
@@ -228,6 +202,7 @@ impl<'a> Resolver<'a, '_> {
         entity
     }
 
+    #[inline]
     fn named(&mut self, name: Span) -> Option<Operand> {
         Some(match self.lookup(name) {
             Some(Entity::Register(reg)) => Operand::Reg(reg),

@@ -2,10 +2,11 @@
 //!
 //! `%r<N>` is one entry, whatever N is: its members come to exist when they are first used.
 
+use cranelift_entity::PrimaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use rustc_hash::FxHashMap;
 
-use super::recent::{Recent, RecentFamilies};
+use super::recent::{Packed, Recent, RecentNames};
 use crate::sema::{FuncId, LabelId, RegId, Register, VarId, Variable};
 use crate::span::Span;
 
@@ -68,6 +69,8 @@ enum Undo<'a> {
 pub(super) struct Scopes<'a> {
     singles: FxHashMap<&'a str, Binding>,
     family_names: FxHashMap<&'a str, u32>,
+    /// The `initial` of every family so far. Labels end in numbers too, but start otherwise.
+    family_initials: u64,
     pub families: Vec<Family>,
     /// For the duplicate check: the lowest single `nameN`, by name and the start of its scope.
     lowest_numbered: FxHashMap<(&'a str, u32), (u32, Span)>,
@@ -79,8 +82,7 @@ pub(super) struct Scopes<'a> {
     /// For each open scope: its offset in the text, and the length of `undo` when it opened.
     open: Vec<(u32, usize)>,
     undo: Vec<Undo<'a>>,
-    /// The last few short families that were used, by their packed names.
-    recent: RecentFamilies,
+    recent: RecentNames,
 }
 
 /// `%r12` is member 12 of `%r`. As in ptxas, the number wraps and may have leading zeros.
@@ -92,6 +94,11 @@ pub(super) fn split_number(name: &str) -> Option<(&str, u32)> {
         .iter()
         .fold(0u32, |number, digit| number.wrapping_mul(10).wrapping_add(u32::from(digit - b'0')));
     (!digits.is_empty()).then(|| (&name[..stem], number))
+}
+
+/// One bit for a name's first character.
+fn initial(name: &str) -> u64 {
+    1 << (name.bytes().next().unwrap_or(0) % 61)
 }
 
 impl<'a> Scopes<'a> {
@@ -144,22 +151,19 @@ impl<'a> Scopes<'a> {
             return Err(earlier.span);
         }
         let depth = self.depth();
-        if let Some((stem, number)) = split_number(name) {
-            // ptxas lets a label take the name of a member.
-            let is_label = matches!(entity, Entity::Label(_));
-            if let Some(index) = self.family_of(stem, number) {
-                let family = &mut self.families[index as usize];
-                if family.depth == depth && !is_label {
-                    return Err(family.span);
-                }
-                family.is_partly_hidden = true;
-                self.recent.clear();
+        // ptxas lets a label take the name of a member.
+        let is_label = matches!(entity, Entity::Label(_));
+        if let Some((index, _)) = self.as_member(name) {
+            let family = &mut self.families[index as usize];
+            if family.depth == depth && !is_label {
+                return Err(family.span);
             }
-            if !is_label {
-                let lowest =
-                    self.lowest_numbered.entry((stem, self.start())).or_insert((number, span));
-                *lowest = (number, span).min(*lowest);
-            }
+            family.is_partly_hidden = true;
+            self.recent.clear();
+        }
+        if !is_label && let Some((stem, number)) = split_number(name) {
+            let lowest = self.lowest_numbered.entry((stem, self.start())).or_insert((number, span));
+            *lowest = (number, span).min(*lowest);
         }
         let outer = self.singles.insert(name, Binding { entity, span, depth });
         self.undo.push(Undo::Single(name, outer));
@@ -192,6 +196,7 @@ impl<'a> Scopes<'a> {
         let index = self.add_family(span, count, template);
         self.families[index as usize].outer = outer;
         self.family_names.insert(name, index);
+        self.family_initials |= initial(name);
         self.recent.clear();
         self.undo.push(Undo::Family(name, outer));
         match self.lowest_numbered.get(&(name, self.start())) {
@@ -227,39 +232,61 @@ impl<'a> Scopes<'a> {
         self.family_names.get(name).map(|&index| &self.families[index as usize])
     }
 
+    /// The family that has a member of this name, and its number there.
     #[inline]
-    fn family_of(&self, stem: &str, number: u32) -> Option<u32> {
+    fn as_member(&self, name: &str) -> Option<(u32, u32)> {
+        if self.family_initials & initial(name) == 0 {
+            return None;
+        }
+        let (stem, number) = split_number(name)?;
         let mut index = *self.family_names.get(stem)?;
         while number >= self.families[index as usize].count {
             index = self.families[index as usize].outer?;
         }
-        Some(index)
+        Some((index, number))
     }
 
-    /// `find`, for the registers that make up most of a file. `None` says nothing: ask `find`.
+    /// A short cut for the members of `%r<N>`, which make up most of a file. It adds one that is new to
+    /// `registers`. `None` says nothing: ask `find`.
     #[inline(always)]
-    pub fn find_quickly(&self, text: &str, name: Span) -> Option<Found> {
-        let (Recent { family, first_slot, .. }, number) = self.recent.get(text, name)?;
-        Some(match self.slots[(first_slot + number) as usize].expand() {
-            Some(reg) => Found::Entity(Entity::Register(reg)),
-            None => Found::NewMember { family, number },
-        })
+    pub fn register(
+        &mut self,
+        text: &str,
+        name: Span,
+        registers: &mut PrimaryMap<RegId, Register>,
+    ) -> Option<RegId> {
+        let name = Packed::new(text, name)?;
+        if let Some(reg) = self.recent.register(name) {
+            return Some(reg);
+        }
+        let (Recent { family, first_slot, .. }, number) = self.recent.family(name)?;
+        let slot = &mut self.slots[(first_slot + number) as usize];
+        let reg = match (slot.expand(), &self.families[family as usize].template) {
+            (Some(reg), _) => reg,
+            (None, Template::Register(template)) => {
+                registers.push(Register { number: Some(number), ..*template })
+            }
+            (None, _) => return None,
+        };
+        *slot = reg.into();
+        self.recent.insert_register(name, reg);
+        Some(reg)
     }
 
-    /// Lets `find_quickly` know the family that `name` belongs to.
+    /// Lets `register` know the family that `name` belongs to.
     pub fn note_use(&mut self, text: &str, name: Span) {
-        if let Some(&family) =
-            split_number(name.text(text)).and_then(|(stem, _)| self.family_names.get(stem))
+        if let Some(packed) = Packed::new(text, name)
+            && let Some(&family) =
+                split_number(name.text(text)).and_then(|(stem, _)| self.family_names.get(stem))
             && let Family { count, first_slot: Some(first_slot), is_partly_hidden: false, .. } =
                 self.families[family as usize]
         {
-            self.recent.insert(text, name, Recent { family, count, first_slot });
+            self.recent.insert_family(packed, Recent { family, count, first_slot });
         }
     }
 
     pub fn find(&self, name: &str) -> Option<Found> {
-        let member = split_number(name)
-            .and_then(|(stem, number)| Some((self.family_of(stem, number)?, number)));
+        let member = self.as_member(name);
         let family = member.map(|(index, _)| &self.families[index as usize]);
         if family.is_none_or(|family| family.is_partly_hidden)
             && let Some(single) = self.singles.get(name)
@@ -287,7 +314,6 @@ impl<'a> Scopes<'a> {
         known.map_or(Found::NewMember { family, number }, Found::Entity)
     }
 
-    #[inline]
     pub fn remember_member(&mut self, family: u32, number: u32, entity: Entity) {
         match (entity, self.families[family as usize].first_slot) {
             (Entity::Register(reg), Some(first)) => {

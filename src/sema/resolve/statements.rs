@@ -60,7 +60,7 @@ impl Resolver<'_, '_> {
         while self.scopes.depth() > 0 {
             self.scopes.close();
         }
-        self.body.list_names();
+        self.body.sort_symbols();
         self.check_early_shared_space(id);
         self.checker.check(&self.module, &mut self.body, self.text, &mut self.gates, self.findings);
         self.function = None;
