@@ -33,15 +33,17 @@ pub struct SpaceTotals {
 impl AccessSummary {
     pub fn new(accesses: &[Access]) -> Self {
         let mut spaces = BTreeMap::<&str, SpaceTotals>::new();
-        for access in accesses {
-            let totals = spaces.entry(&access.space).or_default();
-            totals.bytes += u64::from(access.bytes.unwrap_or(0));
-            *match access.op {
-                Op::Load => &mut totals.loads,
-                Op::Store => &mut totals.stores,
-                Op::Atomic => &mut totals.atomics,
-                Op::Copy => &mut totals.copies,
-            } += 1;
+        for run in accesses.chunk_by(|a, b| a.space == b.space) {
+            let totals = spaces.entry(&run[0].space).or_default();
+            for access in run {
+                totals.bytes += u64::from(access.bytes.unwrap_or(0));
+                *match access.op {
+                    Op::Load => &mut totals.loads,
+                    Op::Store => &mut totals.stores,
+                    Op::Atomic => &mut totals.atomics,
+                    Op::Copy => &mut totals.copies,
+                } += 1;
+            }
         }
         let spaces = spaces.into_iter().map(|(name, totals)| (name.to_owned(), totals)).collect();
         Self { spaces, worst: worst(accesses) }

@@ -1,7 +1,7 @@
 //! serde_json's output, with the names of fields written as they are.
 //!
 //! Most of a report's bytes are such names, and serde_json searches each for characters to escape.
-//! This writes the punctuation of structs and lists, and leaves all else to it.
+//! This writes structs, lists and text that needs no escape, and leaves all else to it.
 
 use std::cell::RefCell;
 use std::io::{self, Write};
@@ -12,6 +12,7 @@ use serde_json::ser::{CompactFormatter, Compound};
 
 type Outcome<T = ()> = Result<T, Error>;
 
+const LONGEST_NAME: usize = 60;
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub fn to_writer(out: &mut dyn Write, value: &impl Serialize) -> Outcome {
@@ -29,6 +30,14 @@ impl Buffer<'_> {
     #[inline(always)]
     fn put(&self, bytes: &[u8]) {
         self.0.borrow_mut().extend_from_slice(bytes);
+    }
+
+    #[inline(always)]
+    fn put_quoted(&self, text: &str) {
+        let mut bytes = self.0.borrow_mut();
+        bytes.push(b'"');
+        bytes.extend_from_slice(text.as_bytes());
+        bytes.push(b'"');
     }
 }
 
@@ -75,17 +84,24 @@ impl<'w> PlainKeys<'w> {
 }
 
 impl Members<'_, '_> {
-    #[inline(always)]
-    fn separate(&mut self) {
-        if std::mem::replace(&mut self.has_begun, true) {
-            self.serializer.buffer.put(b",");
-        }
-    }
-
     fn close(self, bracket: u8) -> Outcome {
         self.serializer.buffer.put(&[bracket]);
         let is_full = self.serializer.buffer.0.borrow().len() >= BUFFER_BYTES;
         if is_full { self.serializer.pass_on() } else { Ok(()) }
+    }
+}
+
+#[inline]
+fn needs_escape(text: &[u8]) -> bool {
+    // With a fixed length and no early exit, the compiler tests all bytes at once.
+    let any_in = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .fold(false, |any, &byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
+    };
+    match text.last_chunk::<16>() {
+        Some(last) => any_in(last) || text.as_chunks::<16>().0.iter().any(|chunk| any_in(chunk)),
+        None => any_in(text),
     }
 }
 
@@ -121,6 +137,21 @@ impl<'a, 'w> Serializer for &'a mut PlainKeys<'w> {
         value.serialize(self)
     }
 
+    #[inline]
+    fn serialize_str(self, text: &str) -> Outcome {
+        if needs_escape(text.as_bytes()) {
+            return self.json.serialize_str(text);
+        }
+        self.buffer.put_quoted(text);
+        Ok(())
+    }
+
+    #[inline]
+    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Outcome {
+        self.buffer.put_quoted(variant);
+        Ok(())
+    }
+
     leave_to_serde_json! {
         serialize_bool(value: bool) -> ();
         serialize_i8(value: i8) -> ();
@@ -134,12 +165,12 @@ impl<'a, 'w> Serializer for &'a mut PlainKeys<'w> {
         serialize_f32(value: f32) -> ();
         serialize_f64(value: f64) -> ();
         serialize_char(value: char) -> ();
-        serialize_str(value: &str) -> ();
+
         serialize_bytes(value: &[u8]) -> ();
         serialize_none() -> ();
         serialize_unit() -> ();
         serialize_unit_struct(name: &'static str) -> ();
-        serialize_unit_variant(name: &'static str, index: u32, variant: &'static str) -> ();
+
         serialize_newtype_struct<T>(name: &'static str, value: &T) -> ();
         serialize_newtype_variant<T>(name: &'static str, index: u32, variant: &'static str, value: &T) -> ();
         serialize_map(length: Option<usize>) -> Self::SerializeMap;
@@ -156,10 +187,12 @@ impl SerializeStruct for Members<'_, '_> {
 
     #[inline(always)]
     fn serialize_field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Outcome {
-        self.separate();
-        self.serializer.buffer.put(b"\"");
-        self.serializer.buffer.put(name.as_bytes());
-        self.serializer.buffer.put(b"\":");
+        // The name is a constant where this is inlined, and so is all of `key`.
+        let (mut key, end) = ([b'"'; LONGEST_NAME + 4], name.len() + 3);
+        (key[0], key[end]) = (b',', b':');
+        key[2..end - 1].copy_from_slice(name.as_bytes());
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        self.serializer.buffer.put(&key[usize::from(is_first)..=end]);
         value.serialize(&mut *self.serializer)
     }
 
@@ -173,7 +206,9 @@ impl SerializeSeq for Members<'_, '_> {
     type Error = Error;
 
     fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Outcome {
-        self.separate();
+        if std::mem::replace(&mut self.has_begun, true) {
+            self.serializer.buffer.put(b",");
+        }
         value.serialize(&mut *self.serializer)
     }
 
