@@ -5,11 +5,13 @@
 //! and never blocks × registers.
 
 use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 
-use cranelift_entity::{EntityRef, SecondaryMap, entity_impl};
+use cranelift_entity::{EntityRef, entity_impl};
+use fixedbitset::FixedBitSet;
 
 use super::FunctionAnalysis;
-use super::register_uses::RegisterUses;
+use super::register_uses::Use;
 use crate::flow::{BlockId, Cfg};
 use crate::lists::Lists;
 use crate::sema::{Body, InstrId, RegId};
@@ -28,7 +30,8 @@ pub struct Pressure {
 pub struct Liveness {
     /// Each block's are sorted by group.
     live_in: Lists<BlockId, LiveGroup>,
-    pressure: SecondaryMap<InstrId, Pressure>,
+    /// By instruction.
+    pressure: Vec<Pressure>,
     /// The most words and the most predicates, which may be live at different places.
     pub max: Pressure,
     /// The first instruction with the most words.
@@ -59,7 +62,7 @@ impl Liveness {
         let cfg = function.cfg();
         let mut liveness = Self {
             live_in: Lists::group(cfg.block_count(), &solve(cfg, &effects(function))?),
-            pressure: SecondaryMap::new(),
+            pressure: Vec::new(),
             max: Pressure::default(),
             peak: None,
         };
@@ -69,26 +72,30 @@ impl Liveness {
 
     fn measure(&mut self, function: &FunctionAnalysis) {
         let (cfg, uses) = (function.cfg(), function.register_uses());
-        self.pressure.resize(function.body.instrs.len());
+        let mut pressures = vec![Pressure::default(); function.body.instrs.len()];
         let (mut live, mut held) = (LiveSet::new(function.body), &[][..]);
+        let (mut before_use, mut max) = (Vec::new(), Pressure::default());
         for block in cfg.blocks().rev().filter(|&block| cfg.is_reachable(block)) {
             live.change(held, cfg.successors(block).map(|next| &self.live_in[next]));
-            for instr in cfg.instrs(block).rev() {
-                live.step_back(uses, instr);
-                let pressure = live.pressure();
-                self.pressure[instr] = pressure;
-                self.max.predicates = self.max.predicates.max(pressure.predicates);
-                if pressure.words >= self.max.words {
-                    (self.max.words, self.peak) = (pressure.words, Some(instr));
-                }
-            }
             held = &self.live_in[block];
+            let instrs = cfg.range(block);
+            live.step_back(uses.within(instrs.clone()), &mut before_use);
+            let own = &mut pressures[instrs.start as usize..instrs.end as usize];
+            for (pressure, position) in own.iter_mut().zip(uses.positions(instrs)) {
+                *pressure = Pressure::of_weight(before_use[position]);
+                max.words = max.words.max(pressure.words);
+                max.predicates = max.predicates.max(pressure.predicates);
+            }
         }
+        self.peak = function.body.instrs.keys().zip(&pressures).find_map(|(instr, pressure)| {
+            (pressure.words == max.words && cfg.is_reachable(cfg.block_of(instr))).then_some(instr)
+        });
+        (self.pressure, self.max) = (pressures, max);
     }
 
     /// On entry to `instr`. Zero in unreachable code.
     pub fn pressure(&self, instr: InstrId) -> Pressure {
-        self.pressure[instr]
+        self.pressure[instr.index()]
     }
 
     pub fn live_in(&self, block: BlockId) -> impl Iterator<Item = RegId> {
@@ -96,7 +103,7 @@ impl Liveness {
     }
 
     pub fn is_live_in(&self, block: BlockId, reg: RegId) -> bool {
-        let (group, bit) = place(reg);
+        let (group, bit) = (reg.index() / 64, 1 << (reg.index() % 64));
         let groups = &self.live_in[block];
         let found = groups.binary_search_by_key(&(group as u32), |live| live.group);
         found.is_ok_and(|index| groups[index].mask & bit != 0)
@@ -106,18 +113,15 @@ impl Liveness {
     pub fn live_at(&self, function: &FunctionAnalysis, instr: InstrId) -> Vec<RegId> {
         let (cfg, uses) = (function.cfg(), function.register_uses());
         let block = cfg.block_of(instr);
-        let mut live = LiveSet::new(function.body);
-        live.change(&[], cfg.successors(block).map(|next| &self.live_in[next]));
-        cfg.instrs(block)
-            .rev()
-            .take_while(|&later| later >= instr)
-            .for_each(|later| live.step_back(uses, later));
-        (0..).zip(live.masks).flat_map(|(group, mask)| registers(group, mask)).collect()
+        let mut live = FixedBitSet::with_capacity(function.body.registers.len());
+        live.extend(cfg.successors(block).flat_map(|next| self.live_in(next)).map(RegId::index));
+        for used in uses.within(instr.as_u32()..cfg.range(block).end).iter().rev() {
+            if used.reads || used.kills {
+                live.set(used.reg.index(), used.reads);
+            }
+        }
+        live.ones().map(RegId::new).collect()
     }
-}
-
-fn place(reg: RegId) -> (usize, u64) {
-    (reg.index() / 64, 1 << (reg.index() % 64))
 }
 
 fn registers(group: u32, mut mask: u64) -> impl Iterator<Item = RegId> {
@@ -134,24 +138,22 @@ fn effects(function: &FunctionAnalysis) -> Lists<Group, Effect> {
     let group_count = function.body.registers.len().div_ceil(64);
     let mut effects = Vec::with_capacity(2 * cfg.block_count());
     // What the block in hand reads first and kills in each group, and the groups where that is anything.
-    let (mut masks, mut touched) = (vec![(0u64, 0u64); group_count], Vec::new());
+    let (mut masks, mut touched) = (vec![(0u64, 0u64); group_count], vec![0; group_count + 1]);
     for &block in cfg.reverse_postorder() {
-        let mut note = |reg, reads: bool| {
-            let (group, bit) = place(reg);
+        let mut count = 0;
+        // What a use does is hard to predict, so nothing here branches on it.
+        for &Use { reg, reads, kills } in uses.within(cfg.range(block)) {
+            let (group, shift) = (reg.index() / 64, reg.index() % 64);
             let (read_first, killed) = &mut masks[group];
-            if *read_first | *killed == 0 {
-                touched.push(Group::new(group));
-            }
-            if reads { *read_first |= bit & !*killed } else { *killed |= bit }
-        };
-        for instr in cfg.instrs(block) {
-            uses.reads(instr).iter().for_each(|&reg| note(reg, true));
-            uses.writes(instr).iter().filter(|it| it.kills).for_each(|it| note(it.reg, false));
+            touched[count] = group;
+            count += usize::from((*read_first | *killed == 0) & (reads | kills));
+            *read_first |= u64::from(reads) << shift & !*killed;
+            *killed |= u64::from(kills) << shift;
         }
-        for group in touched.drain(..) {
-            let (read_first, killed) = std::mem::take(&mut masks[group.index()]);
-            effects.push((group, Effect { block, read_first, killed }));
-        }
+        effects.extend(touched[..count].iter().map(|&group| {
+            let (read_first, killed) = std::mem::take(&mut masks[group]);
+            (Group::new(group), Effect { block, read_first, killed })
+        }));
     }
     Lists::group(group_count, &effects)
 }
@@ -160,23 +162,22 @@ fn solve(cfg: &Cfg, groups: &Lists<Group, Effect>) -> Option<Vec<(BlockId, LiveG
     let mut solved = Vec::with_capacity(4 * cfg.block_count());
     let mut live = vec![0u64; cfg.block_count()];
     let mut killed = vec![0u64; cfg.block_count()];
-    let mut queued = vec![false; cfg.block_count()];
+
     let mut touched = Vec::new();
-    // Latest block first, so that code without loops takes one pass.
-    let mut queue = BinaryHeap::<u32>::new();
+    let mut queue = RankQueue::new(cfg.block_count());
     for (group, effects) in (0..).zip(groups.iter()) {
         for effect in effects {
             killed[effect.block.index()] = effect.killed;
             if effect.read_first != 0 {
                 live[effect.block.index()] = effect.read_first;
-                queued[effect.block.index()] = true;
+
                 touched.push(effect.block);
                 queue.push(cfg.rank(effect.block).unwrap_or(0));
             }
         }
         while let Some(rank) = queue.pop() {
             let block = cfg.reverse_postorder()[rank as usize];
-            queued[block.index()] = false;
+
             for before in cfg.predecessors(block) {
                 let new = live[block.index()] & !killed[before.index()] & !live[before.index()];
                 if new == 0 {
@@ -186,9 +187,7 @@ fn solve(cfg: &Cfg, groups: &Lists<Group, Effect>) -> Option<Vec<(BlockId, LiveG
                     touched.push(before);
                 }
                 live[before.index()] |= new;
-                if !std::mem::replace(&mut queued[before.index()], true) {
-                    queue.push(cfg.rank(before).unwrap_or(0));
-                }
+                queue.push(cfg.rank(before).unwrap_or(0));
             }
         }
         effects.iter().for_each(|effect| killed[effect.block.index()] = 0);
@@ -202,76 +201,118 @@ fn solve(cfg: &Cfg, groups: &Lists<Group, Effect>) -> Option<Vec<(BlockId, LiveG
     Some(solved)
 }
 
+/// Gives the latest block first, so that code without loops takes one pass.
+struct RankQueue {
+    words: Vec<u64>,
+    /// The positions of those that are not zero.
+    filled: BinaryHeap<u32>,
+}
+
+impl RankQueue {
+    fn new(block_count: usize) -> Self {
+        Self { words: vec![0; block_count.div_ceil(64)], filled: BinaryHeap::new() }
+    }
+
+    #[inline]
+    fn push(&mut self, rank: u32) {
+        let word = &mut self.words[rank as usize / 64];
+        if *word == 0 {
+            self.filled.push(rank / 64);
+        }
+        *word |= 1 << (rank % 64);
+    }
+
+    #[inline]
+    fn pop(&mut self) -> Option<u32> {
+        let position = *self.filled.peek()?;
+        let word = &mut self.words[position as usize];
+        let bit = word.ilog2();
+        *word ^= 1 << bit;
+        if *word == 0 {
+            self.filled.pop();
+        }
+        Some(position * 64 + bit)
+    }
+}
+
+impl Pressure {
+    fn of_weight(weight: u64) -> Self {
+        Self { words: weight as u32, predicates: (weight >> 32) as u32 }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Weighed {
+    /// Its words in the low half, or a 1 in the high half for a predicate.
+    weight: u64,
+    /// `weight` while it is live, else 0.
+    held: u64,
+}
+
 /// A set of registers that knows its pressure.
 struct LiveSet {
-    masks: Vec<u64>,
-    /// Zero between two calls of `change`.
+    registers: Vec<Weighed>,
+    /// By group. Zero between two calls of `change`.
     wanted: Vec<u64>,
-    /// By register: its words in the low half, or a 1 in the high half for a predicate.
-    weights: Vec<u64>,
     total_weight: u64,
 }
 
 impl LiveSet {
     fn new(body: &Body) -> Self {
-        let weight = |words| if words == 0 { 1 << 32 } else { u64::from(words) };
-        let masks = vec![0; body.registers.len().div_ceil(64)];
+        let weighed = |words| Weighed {
+            weight: if words == 0 { 1 << 32 } else { u64::from(words) },
+            held: 0,
+        };
         Self {
-            wanted: masks.clone(),
-            masks,
-            weights: body.registers.values().map(|register| weight(register.words())).collect(),
+            registers: body.registers.values().map(|register| weighed(register.words())).collect(),
+            wanted: vec![0; body.registers.len().div_ceil(64)],
             total_weight: 0,
         }
     }
 
-    fn pressure(&self) -> Pressure {
-        Pressure { words: self.total_weight as u32, predicates: (self.total_weight >> 32) as u32 }
-    }
-
     /// From the groups `held` to the union of `sets`. Neighbouring blocks differ in few registers.
+    #[inline]
     fn change<'a>(
         &mut self,
         held: &[LiveGroup],
         sets: impl Iterator<Item = &'a [LiveGroup]> + Clone,
     ) {
+        let (weighed, wanted) = (&mut self.registers[..], &mut self.wanted[..]);
         for set in sets.clone() {
-            set.iter().for_each(|live| self.wanted[live.group as usize] |= live.mask);
+            set.iter().for_each(|live| wanted[live.group as usize] |= live.mask);
         }
-        held.iter().for_each(|live| self.settle(live.group));
-        for set in sets.clone() {
-            set.iter().for_each(|live| self.settle(live.group));
+        for &LiveGroup { group, mask } in held {
+            let wanted = &mut wanted[group as usize];
+            for reg in registers(group, mask & !*wanted) {
+                self.total_weight -= std::mem::take(&mut weighed[reg.index()].held);
+            }
+            *wanted &= !mask;
         }
         for set in sets {
-            set.iter().for_each(|live| self.wanted[live.group as usize] = 0);
+            for &LiveGroup { group, .. } in set {
+                for reg in registers(group, std::mem::take(&mut wanted[group as usize])) {
+                    let Weighed { weight, held } = &mut weighed[reg.index()];
+                    (*held, self.total_weight) = (*weight, self.total_weight + *weight);
+                }
+            }
         }
     }
 
+    /// Leaves the total weight before each use in `totals`, and then that after the last.
     #[inline]
-    fn settle(&mut self, group: u32) {
-        let wanted = self.wanted[group as usize];
-        let held = std::mem::replace(&mut self.masks[group as usize], wanted);
-        for reg in registers(group, held & !wanted) {
-            self.total_weight -= self.weights[reg.index()];
+    fn step_back(&mut self, uses: &[Use], totals: &mut Vec<u64>) {
+        if totals.len() <= uses.len() {
+            totals.resize(uses.len() + 1, 0);
         }
-        for reg in registers(group, wanted & !held) {
-            self.total_weight += self.weights[reg.index()];
+        let (weighed, mut total) = (&mut self.registers[..], self.total_weight);
+        totals[uses.len()] = total;
+        for (&Use { reg, reads, kills }, before) in uses.iter().zip(&mut totals[..uses.len()]).rev()
+        {
+            let Weighed { weight, held } = &mut weighed[reg.index()];
+            let now = select_unpredictable(reads, *weight, select_unpredictable(kills, 0, *held));
+            total = total - std::mem::replace(held, now) + now;
+            *before = total;
         }
-    }
-
-    /// Whether a register is live is hard to predict, so this multiplies instead of branching.
-    #[inline]
-    fn step_back(&mut self, uses: &RegisterUses, instr: InstrId) {
-        for write in uses.writes(instr) {
-            let (group, bit) = place(write.reg);
-            let ended = self.masks[group] & bit & u64::from(write.kills).wrapping_neg();
-            self.masks[group] ^= ended;
-            self.total_weight -= self.weights[write.reg.index()] * u64::from(ended != 0);
-        }
-        for &reg in uses.reads(instr) {
-            let (group, bit) = place(reg);
-            self.total_weight +=
-                self.weights[reg.index()] * u64::from(self.masks[group] & bit == 0);
-            self.masks[group] |= bit;
-        }
+        self.total_weight = total;
     }
 }

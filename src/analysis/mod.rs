@@ -7,7 +7,9 @@ pub mod liveness;
 pub mod proofs;
 pub mod register_uses;
 pub mod resources;
+mod twins;
 pub mod values;
+pub mod writers;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
@@ -15,6 +17,7 @@ use std::sync::OnceLock;
 
 use self::liveness::Liveness;
 use self::register_uses::RegisterUses;
+use self::writers::Writers;
 use crate::flow::{CallGraph, Cfg, Dominators, Loops};
 use crate::isa::{Operation, Target};
 use crate::sema::{Body, FuncId, Function, InstrId, Module, Operand};
@@ -48,6 +51,7 @@ pub struct FunctionAnalysis<'a> {
     incomplete: RefCell<BTreeSet<&'static str>>,
     cfg: OnceCell<Cfg>,
     register_uses: OnceCell<RegisterUses>,
+    writers: OnceCell<Writers>,
     dominators: OnceCell<Dominators>,
     post_dominators: OnceCell<Dominators>,
     loops: OnceCell<Loops>,
@@ -98,6 +102,7 @@ impl<'a> ModuleAnalysis<'a> {
             incomplete: RefCell::new(body.has_errors.then_some("errors").into_iter().collect()),
             cfg: OnceCell::new(),
             register_uses: OnceCell::new(),
+            writers: OnceCell::new(),
             dominators: OnceCell::new(),
             post_dominators: OnceCell::new(),
             loops: OnceCell::new(),
@@ -151,6 +156,10 @@ impl<'a> FunctionAnalysis<'a> {
 
     pub fn register_uses(&self) -> &RegisterUses {
         self.register_uses.get_or_init(|| RegisterUses::new(self.body))
+    }
+
+    pub fn writers(&self) -> &Writers {
+        self.writers.get_or_init(|| Writers::new(self))
     }
 
     pub fn dominators(&self) -> &Dominators {

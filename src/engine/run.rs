@@ -144,25 +144,30 @@ fn analyse_module<T: Send>(
         }
     }
 
-    let mut definitions: Vec<_> =
-        module.definitions().map(|(id, function, _)| (function.name_span, id)).collect();
-    definitions.sort_unstable();
-    let results: Vec<_> = definitions
-        .into_par_iter()
-        // Their sizes differ too much for rayon to guess at runs of them.
-        .with_max_len(1)
-        .filter_map(|(name, id)| {
-            let function = analysis.function(id)?;
-            Some(contained(name, "this function", || {
+    let analyse_twins = |twins: &[FuncId]| {
+        let (mut results, mut previous) = (Vec::with_capacity(twins.len()), None);
+        for mut function in twins.iter().filter_map(|&id| analysis.function(id)) {
+            if let Some(twin) = previous.take() {
+                function = function.inherit(twin);
+            }
+            let name = function.function.name_span;
+            let result = contained(name, "this function", || {
                 let mut found = lint_function(&function, &checks);
                 let value = describe(&function);
                 found.extend(limit_note(&function));
                 (value, found)
-            }))
-        })
-        .collect();
+            });
+            previous = result.is_ok().then_some(function);
+            results.push((name, result));
+        }
+        results
+    };
+    // Their sizes differ too much for rayon to guess at runs of them.
+    let groups = analysis.twins().into_par_iter().with_max_len(1);
+    let mut results: Vec<_> = groups.flat_map_iter(|twins| analyse_twins(&twins)).collect();
+    results.sort_by_cached_key(|&(name, _)| name);
     let mut functions = Vec::with_capacity(results.len());
-    for result in results {
+    for (_, result) in results {
         match result {
             Ok((function, found)) => {
                 functions.push(function);

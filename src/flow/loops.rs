@@ -39,6 +39,7 @@ pub struct Loops {
 impl Loops {
     pub fn new(cfg: &Cfg, dominators: &Dominators) -> Self {
         let mut found = Self::default();
+        found.innermost.resize(cfg.block_count());
         // For each loop, one around it that is known so far, or itself: a union-find forest.
         let mut outer = PrimaryMap::new();
         for &header in cfg.reverse_postorder().iter().rev() {

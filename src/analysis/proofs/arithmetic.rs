@@ -1,31 +1,51 @@
 //! Integer instructions on all threads at once.
 //!
 //! Most of a run's time goes here. The common instructions have loops of their own, which the
-//! compiler can vectorise, and results are remembered, because later trips and later runs compute
+//! compiler can vectorise, and results are remembered, because later trips, runs and kernels compute
 //! the same functions of the thread index again.
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::lanes::{Identity, Lanes, low_bits};
+use super::threads::Block;
 use crate::analysis::values::{IntKind, IntOp, Relation};
 
-/// The remembered results hold at most this many numbers.
+/// The results that one function uses hold at most this many numbers, and so do those left to the next.
 const MOST_NUMBERS: usize = 1 << 18;
-const USUAL_RESULTS: usize = 100;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Arithmetic {
-    results: FxHashMap<(IntOp, [Identity; 4]), Lanes>,
-}
-
-impl Default for Arithmetic {
-    fn default() -> Self {
-        Self { results: FxHashMap::with_capacity_and_hasher(USUAL_RESULTS, FxBuildHasher) }
-    }
+    /// Each with the last `user` that asked for it.
+    results: FxHashMap<(IntOp, [Identity; 4]), (Lanes, u64)>,
+    thread_indices: FxHashMap<Block, [Lanes; 3]>,
+    numbers: usize,
+    /// Counts functions. To each, a result is new when it first asks, whoever computed it.
+    user: u64,
+    numbers_of_user: usize,
 }
 
 impl Arithmetic {
-    /// The result, and whether it took a pass over all threads.
+    pub fn is_worth_keeping(&self) -> bool {
+        self.numbers <= MOST_NUMBERS
+    }
+
+    /// Starts on another function.
+    pub fn count_afresh(&mut self) {
+        (self.user, self.numbers_of_user) = (self.user + 1, 0);
+    }
+
+    /// `%tid` along one axis.
+    pub fn thread_index(&mut self, block: Block, axis: usize) -> Lanes {
+        let along =
+            |axis: usize| Lanes::from_fn(block.threads(), |at| block.index(at)[axis].into());
+        let index = self.thread_indices.entry(block).or_insert_with(|| {
+            self.numbers += 3 * block.threads();
+            [0, 1, 2].map(along)
+        });
+        index[axis].clone()
+    }
+
+    /// The result, and whether it counts as a pass over all threads.
     pub fn apply(&mut self, op: IntOp, sources: [&Lanes; 4], threads: usize) -> (Lanes, bool) {
         let [a, b, ..] = sources;
         let bits = op.result_bits.into();
@@ -51,16 +71,19 @@ impl Arithmetic {
     }
 
     fn remembered(&mut self, op: IntOp, sources: [&Lanes; 4], threads: usize) -> (Lanes, bool) {
-        if self.results.len() * threads > MOST_NUMBERS {
+        if self.numbers_of_user > MOST_NUMBERS {
             self.results.clear();
+            self.numbers_of_user = 0;
         }
-        let mut is_new = false;
-        let result = self.results.entry((op, sources.map(Lanes::identity))).or_insert_with(|| {
-            is_new = true;
-            common(op, sources[0], sources[1]).unwrap_or_else(|| {
-                Lanes::from_fn(threads, |thread| op.apply(sources.map(|source| source.get(thread))))
-            })
+        let key = (op, sources.map(Lanes::identity));
+        let (result, user) = self.results.entry(key).or_insert_with(|| {
+            self.numbers += threads;
+            let by_thread = |thread| op.apply(sources.map(|source| source.get(thread)));
+            let lanes = common(op, sources[0], sources[1]);
+            (lanes.unwrap_or_else(|| Lanes::from_fn(threads, by_thread)), u64::MAX)
         });
+        let is_new = std::mem::replace(user, self.user) != self.user;
+        self.numbers_of_user += if is_new { threads } else { 0 };
         (result.clone(), is_new)
     }
 }

@@ -17,6 +17,7 @@ mod fault;
 mod fit;
 mod inputs;
 mod lanes;
+mod memo;
 mod program;
 mod run;
 mod schedule;
@@ -35,6 +36,7 @@ use cranelift_entity::EntityRef;
 use self::action::Action;
 use self::effort::Effort;
 pub use self::fault::{Fault, FaultKind, Given, Misuse, Race, RaceKind};
+use self::memo::Memo;
 pub use self::threads::{Block, Threads};
 pub use self::trace::{AccessKind, Site, Storage};
 use super::{FunctionAnalysis, ModuleAnalysis};
@@ -50,6 +52,13 @@ pub(super) struct ModuleCache {
 #[derive(Default)]
 pub(super) struct FunctionCache {
     faults: OnceCell<Vec<Fault>>,
+}
+
+impl FunctionCache {
+    /// A fault names its function and its variables, so only the lack of any carries over.
+    pub(super) fn for_twin(self) -> Self {
+        if self.faults.get().is_some_and(Vec::is_empty) { self } else { Self::default() }
+    }
 }
 
 impl ModuleAnalysis<'_> {
@@ -75,7 +84,7 @@ impl FunctionAnalysis<'_> {
         self.proofs.faults.get_or_init(|| {
             let mut callers = self.parent.call_graph().callers(self.id);
             if self.function.is_kernel() || callers.all(|caller| caller == self.id) {
-                fault::one_per_cause(shapes::find_faults(self))
+                fault::one_per_cause(Memo::lend(|memo| shapes::find_faults(self, memo)))
             } else {
                 Vec::new()
             }

@@ -3,17 +3,17 @@
 //! Only the backward slice of addresses, guards and member masks is computed, which leaves out the
 //! floating-point bulk of most kernels. The slice is taken over registers, whatever their place.
 
+use std::mem::replace;
 use std::ops::Deref;
 
 use cranelift_entity::EntityRef;
-use fixedbitset::FixedBitSet;
 
 use super::action::Action;
 use super::schedule::Schedule;
 use super::trace::AccessKind;
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::liveness::Liveness;
-use crate::analysis::register_uses::Write;
+
 use crate::flow::Cfg;
 use crate::isa::{Opcode, Space};
 use crate::sema::{Instr, InstrId, Operand, RegId, Role};
@@ -23,6 +23,15 @@ pub enum Detail {
     Addresses,
     /// Also what stores write, to tell whether two of them write the same.
     StoredValues,
+}
+
+/// What an instruction has to do in a run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Part {
+    None,
+    Effect,
+    /// Something needs a result of it. It may have an effect too.
+    Computed,
 }
 
 /// The function under analysis has its analyses at hand; a callee's are made for the purpose.
@@ -35,8 +44,10 @@ pub struct Program<'a> {
     pub function: Subject<'a>,
     pub schedule: Schedule,
     actions: &'a [Action],
-    needed: FixedBitSet,
-    computed: FixedBitSet,
+    /// By register.
+    needed: Vec<bool>,
+    /// By instruction.
+    parts: Vec<Part>,
     /// The registers that some path reads before it writes them.
     pub undefined: Vec<RegId>,
     /// Whether a value that nothing wrote can arise here, or be passed in.
@@ -71,8 +82,8 @@ impl<'a> Program<'a> {
         let mut program = Self {
             schedule: Schedule::new(&function),
             actions: function.parent.actions(),
-            needed: FixedBitSet::with_capacity(body.registers.len()),
-            computed: FixedBitSet::with_capacity(body.instrs.len()),
+            needed: vec![false; body.registers.len()],
+            parts: vec![Part::None; body.instrs.len()],
             may_meet_unwritten: shares_locals || has_calls || !undefined.is_empty(),
             undefined,
             function,
@@ -87,11 +98,16 @@ impl<'a> Program<'a> {
 
     /// Whether something needs a result of `instr`.
     pub fn computes(&self, instr: InstrId) -> bool {
-        self.computed.contains(instr.index())
+        self.parts[instr.index()] == Part::Computed
+    }
+
+    /// Whether it is computed, or has an effect.
+    pub fn matters(&self, instr: InstrId) -> bool {
+        self.parts[instr.index()] != Part::None
     }
 
     pub fn needs(&self, reg: RegId) -> bool {
-        self.needed.contains(reg.index())
+        self.needed[reg.index()]
     }
 
     pub fn liveness(&self) -> Option<&Liveness> {
@@ -99,53 +115,60 @@ impl<'a> Program<'a> {
     }
 
     fn slice(&mut self, detail: Detail, shares_locals: bool) {
-        const NONE: u32 = u32::MAX;
         let (body, uses) = (self.function.body, self.function.register_uses());
-        // Each register's writers, as a linked list through `writers`.
-        let mut last_writer = vec![NONE; body.registers.len()];
-        let mut writers: Vec<(InstrId, u32)> = Vec::with_capacity(body.instrs.len());
-        let returned = body.registers.iter().filter(|(_, register)| register.role == Role::Return);
         let mut wanted = Vec::with_capacity(body.instrs.len());
-        wanted.extend(returned.map(|(reg, _)| reg));
+        if !self.function.function.is_kernel() {
+            wanted.extend(
+                body.registers.keys().filter(|&reg| body.registers[reg].role == Role::Return),
+            );
+        }
         for (id, instr) in &body.instrs {
-            for &Write { reg, .. } in uses.writes(id) {
-                writers.push((id, last_writer[reg.index()]));
-                last_writer[reg.index()] = writers.len() as u32 - 1;
+            if let Some(guard) = instr.guard {
+                wanted.push(guard.reg);
             }
             let action = self.action(instr);
-            if instr.guard.is_some() || action.has_effect() || matches!(action, Action::Jump) {
-                self.add_roots(id, detail, shares_locals, &mut wanted);
+            if action.has_effect() {
+                self.parts[id.index()] = Part::Effect;
+            }
+            if action.has_effect() || matches!(action, Action::Jump) {
+                self.add_roots(id, instr, detail, shares_locals, &mut wanted);
             }
         }
+        let writers = self.function.writers();
+        wanted.retain(|reg| !replace(&mut self.needed[reg.index()], true));
         while let Some(reg) = wanted.pop() {
-            if self.needed.put(reg.index()) {
-                continue;
-            }
-            let mut link = last_writer[reg.index()];
-            while let Some(&(writer, earlier)) = writers.get(link as usize) {
-                if !self.computed.put(writer.index()) {
-                    for &reg in uses.reads(writer) {
-                        if !self.needs(reg) {
+            for writer in writers.of(reg) {
+                if replace(&mut self.parts[writer.index()], Part::Computed) != Part::Computed {
+                    for reg in uses.reads(writer) {
+                        if !replace(&mut self.needed[reg.index()], true) {
                             wanted.push(reg);
                         }
                     }
                 }
-                link = earlier;
             }
         }
     }
 
-    /// Adds the registers that `instr` needs for its own sake.
-    fn add_roots(&self, id: InstrId, detail: Detail, shares_locals: bool, wanted: &mut Vec<RegId>) {
+    /// Adds the operands that `instr` needs for its own sake.
+    #[inline(always)]
+    fn add_roots(
+        &self,
+        id: InstrId,
+        instr: &Instr,
+        detail: Detail,
+        shares_locals: bool,
+        wanted: &mut Vec<RegId>,
+    ) {
         let body = self.function.body;
-        let instr = &body.instrs[id];
-        let operands = &body[instr.operands];
-        wanted.extend(instr.guard.map(|guard| guard.reg));
+
         let needs_all = match self.action(instr) {
             Action::Access(kind) => {
-                let address = operands.get(usize::from(instr.writes_operand(0)));
-                if let Some(address) = address {
-                    body.for_each_leaf(address, &mut |leaf| wanted.extend(leaf.register()));
+                match body[instr.operands].get(usize::from(instr.writes_operand(0))) {
+                    Some(&Operand::RegAddress(reg, _)) => wanted.push(reg),
+                    Some(other) => {
+                        body.for_each_leaf(other, &mut |leaf| wanted.extend(leaf.register()))
+                    }
+                    None => {}
                 }
                 let operation = self.function.module.operation(instr);
                 let is_integral = operation.ty().is_some_and(|ty| ty.is_integral());
@@ -159,6 +182,7 @@ impl<'a> Program<'a> {
             }
             Action::Warp { has_members: true } => {
                 // The member mask, and for a shuffle what picks the source lane.
+                let operands = &body[instr.operands];
                 let first = operands.len().saturating_sub(if operands.len() == 5 { 3 } else { 1 });
                 wanted.extend(operands[first..].iter().filter_map(Operand::register));
                 false

@@ -26,6 +26,7 @@ impl Schedule {
     pub fn new(function: &FunctionAnalysis) -> Self {
         let (cfg, loops) = (function.cfg(), function.loops());
         let mut schedule = Self::default();
+        schedule.blocks.resize(cfg.block_count());
         schedule.stops.resize(
             cfg.reverse_postorder().len() + loops.count(),
             Stop::Block(crate::flow::Cfg::ENTRY),

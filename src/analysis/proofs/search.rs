@@ -1,9 +1,10 @@
 //! Runs a function on one sample after another, for one block shape.
 
-use super::checks::{self, CleanGroups, Context};
+use super::checks::{self, Context};
 use super::effort::Effort;
 use super::fault::{self, Fault, Given};
 use super::inputs::{Input, Sample};
+use super::memo::Memo;
 use super::run::{Purpose, Runner, ShapeReads};
 use super::steering::Steering;
 use super::threads::Block;
@@ -17,7 +18,7 @@ const MOST_GIVENS: usize = 3;
 pub struct Search<'a> {
     pub function: &'a FunctionAnalysis<'a>,
     runner: Runner<'a>,
-    clean: CleanGroups,
+
     /// A run has taken a thread outside a variable, so its block may be too large.
     pub has_overrun: bool,
     /// A budget left code or trips unchecked.
@@ -26,11 +27,15 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(function: &'a FunctionAnalysis<'a>, is_block_known: bool) -> Self {
+    pub fn new(
+        function: &'a FunctionAnalysis<'a>,
+        memo: &'a mut Memo,
+        is_block_known: bool,
+    ) -> Self {
         Self {
             function,
-            runner: Runner::new(function),
-            clean: CleanGroups::default(),
+            runner: Runner::new(function, memo),
+
             has_overrun: false,
             is_incomplete: false,
             is_block_known,
@@ -82,7 +87,7 @@ impl<'a> Search<'a> {
             let Self { function, is_block_known, .. } = *self;
             let mut found = checks::all(
                 &Context::new(function, &trace, block, sample, is_block_known),
-                &mut self.clean,
+                &mut self.runner.memo.clean,
             );
             self.has_overrun |= found.has_overrun;
             if !(found.needs_stored_values && self.runner.add_stored_values()) {

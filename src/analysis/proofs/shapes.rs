@@ -11,6 +11,7 @@ use super::effort::Effort;
 use super::fault::{Fault, FaultKind};
 use super::fit::{self, Misfit};
 use super::inputs::Sample;
+use super::memo::Memo;
 use super::search::Search;
 use super::threads::Block;
 use crate::analysis::FunctionAnalysis;
@@ -18,11 +19,11 @@ use crate::analysis::values::WARP_SIZE;
 use crate::diagnostic::Severity;
 use crate::isa::Space;
 
-pub fn find_faults(function: &FunctionAnalysis) -> Vec<Fault> {
+pub fn find_faults(function: &FunctionAnalysis, memo: &mut Memo) -> Vec<Fault> {
     let shape = function.block_shape();
     // `launch-resources` reports a block that no device launches.
     let Some(block) = Block::new(shape.dimensions) else { return Vec::new() };
-    let mut search = Search::new(function, !shape.is_assumed());
+    let mut search = Search::new(function, memo, !shape.is_assumed());
     let may_use_corner = shape.is_assumed() && function.parent.effort() == Effort::Short;
     let first = if may_use_corner && threads_keep_apart(function) { block.corner() } else { block };
     let look = |search: &mut Search, first| {

@@ -126,8 +126,11 @@ impl Steering {
             .iter()
             .filter(|it| it.outcomes & Outcome::Split as u8 == 0)
             .map(compared);
-        let indices =
-            || trace.accesses().filter(|(_, it)| it.variable().is_some()).map(|(_, it)| it.basis);
+        let mut indices = Vec::from_iter(
+            trace.accesses().filter_map(|(_, it)| it.variable().and(Some(it.basis))),
+        );
+        indices.dedup();
+        let indices = || indices.iter().copied();
         let has_data = |basis: Basis| basis.inputs.has_data();
         let is_vote_on_data =
             |event: &Event| event.control.has(Mark::Voted) && has_data(event.control);

@@ -12,7 +12,7 @@ pub const MOST_THREADS: usize = 1024;
 const MOST_WARPS: usize = MOST_THREADS / WARP_SIZE;
 
 /// A shape that a device can launch. Threads are numbered with `x` running fastest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Block(pub [u32; 3]);
 
 impl Block {
@@ -146,6 +146,14 @@ impl Threads {
 pub struct SharedThreads(RefCell<FxHashSet<Rc<Threads>>>);
 
 impl SharedThreads {
+    /// Keeps the memory of many runs in bounds.
+    pub fn trim(&mut self) {
+        const MOST_SETS: usize = 1 << 12;
+        if self.0.get_mut().len() > MOST_SETS {
+            self.0.get_mut().clear();
+        }
+    }
+
     pub fn share(&self, threads: Threads) -> Rc<Threads> {
         let mut known = self.0.borrow_mut();
         known.get(&threads).cloned().unwrap_or_else(|| {

@@ -97,7 +97,7 @@ pub struct Access {
     pub bytes: u32,
     pub is_volatile: bool,
     /// What a store writes, if the run computed it.
-    pub stored: Option<Lanes>,
+    pub stored: Option<Box<Lanes>>,
 }
 
 /// The threads in which a value derives from storage that nothing wrote.

@@ -10,7 +10,7 @@ pub mod tooling;
 use std::cell::OnceCell;
 use std::sync::OnceLock;
 
-use self::estimate::Simulator;
+use self::estimate::{Profile, Simulator};
 use self::occupancy::{Launch, Occupancy};
 pub use self::registers::{LimitSource, Registers};
 use self::static_memory::MemoryGraph;
@@ -30,7 +30,14 @@ pub(super) struct ModuleCache {
 #[derive(Default)]
 pub(super) struct FunctionCache {
     memory: OnceCell<StaticMemory>,
+    profile: OnceCell<Option<Profile>>,
     registers: OnceCell<Registers>,
+}
+
+impl FunctionCache {
+    pub(super) fn for_twin(self) -> Self {
+        Self { profile: self.profile, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +70,11 @@ impl<'a> FunctionAnalysis<'a> {
             }
             memory
         })
+    }
+
+    /// `None` past the budget.
+    fn profile(&self) -> Option<&Profile> {
+        self.resources.profile.get_or_init(|| self.parent.simulator().profile(self)).as_ref()
     }
 
     pub fn registers(&self) -> &Registers {

@@ -8,7 +8,8 @@ use std::collections::VecDeque;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use crate::analysis::FunctionAnalysis;
-use crate::flow::{BlockId, LoopId};
+use crate::analysis::register_uses::Use;
+use crate::flow::{BlockId, Cfg, LoopId};
 use crate::sema::{InstrId, RegId};
 
 #[derive(Clone, Copy, Debug)]
@@ -53,39 +54,58 @@ impl FunctionAnalysis<'_> {
     ) -> Vec<Option<InstrId>> {
         let (body, cfg, uses) = (self.body, self.cfg(), self.register_uses());
         let mut wanted = vec![None; body.registers.len()];
-        (0u32..).zip(registers).for_each(|(slot, register)| wanted[register.index()] = Some(slot));
-        let (mut found, mut missing) = (vec![None; registers.len()], registers.len());
+        let known =
+            |&register| self.sole_writer(register).filter(|_| direction == Direction::ToWrites);
+        let (mut found, mut missing) = (Vec::from_iter(registers.iter().map(known)), 0);
+        for (slot, register) in
+            (0u32..).zip(registers).filter(|&(slot, _)| found[slot as usize].is_none())
+        {
+            wanted[register.index()] = Some(slot);
+            missing += 1;
+        }
         let mut seen = vec![false; cfg.block_count()];
         // The first block is entered in the middle, and once more, whole, if a loop leads back to it.
         let mut queue = VecDeque::from([(cfg.block_of(start), true)]);
         while missing > 0
             && let Some((block, is_first)) = queue.pop_front()
         {
-            let mut meet = |id: InstrId, register: RegId| {
-                if let Some(slot) = wanted[register.index()] {
-                    wanted[register.index()] = None;
-                    found[slot as usize] = Some(id);
+            let whole = cfg.range(block);
+            let instrs = match direction {
+                Direction::ToReads if is_first => start.as_u32()..whole.end,
+                Direction::ToWrites if is_first => whole.start..start.as_u32(),
+                _ => whole,
+            };
+            let meet = |(position, used): (usize, &Use)| {
+                let wanted = &mut wanted[used.reg.index()];
+                if let Some(slot) =
+                    wanted.take_if(|_| used.reads == (direction == Direction::ToReads))
+                {
+                    found[slot as usize] = Some(uses.owner(instrs.clone(), position));
                     missing -= 1;
                 }
             };
-            let mut enqueue = |next: BlockId| {
+            let enqueue = |next: BlockId| {
                 if !std::mem::replace(&mut seen[next.index()], true) {
                     queue.push_back((next, false));
                 }
             };
+            let within = uses.within(instrs.clone()).iter().enumerate();
             if direction == Direction::ToReads {
-                for id in cfg.instrs(block).filter(|&id| !is_first || id >= start) {
-                    uses.reads(id).iter().for_each(|&register| meet(id, register));
-                }
-                cfg.successors(block).for_each(&mut enqueue);
+                within.for_each(meet);
+                cfg.successors(block).for_each(enqueue);
             } else {
-                for id in cfg.instrs(block).rev().filter(|&id| !is_first || id < start) {
-                    uses.writes(id).iter().for_each(|write| meet(id, write.reg));
-                }
-                cfg.predecessors(block).for_each(&mut enqueue);
+                within.rev().for_each(meet);
+                cfg.predecessors(block).for_each(enqueue);
             }
         }
         found
+    }
+
+    /// The write that every path takes to where `register` is live, if there is just one.
+    fn sole_writer(&self, register: RegId) -> Option<InstrId> {
+        let mut writers = self.writers().of(register);
+        let is_set_first = !self.liveness()?.is_live_in(Cfg::ENTRY, register);
+        writers.next().filter(|_| is_set_first && writers.next().is_none())
     }
 
     /// The most words live on entry to any instruction of `block`.

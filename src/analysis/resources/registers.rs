@@ -71,7 +71,7 @@ impl Case {
             && matches!(limit.source, LimitSource::LaunchBounds { .. });
         Some(Self {
             family: Family::of(device.sm),
-            profile: function.parent.simulator().profile(function)?,
+            profile: function.profile()?.clone(),
             free: if is_content { limit.registers } else { free_registers(function, device) },
             limit: limit.registers,
         })

@@ -38,6 +38,7 @@ use crate::sema::{InstrId, VarId};
 pub(super) struct ModuleCache {
     shape_hints: OnceLock<shape::Hints>,
     passed: OnceLock<callers::Passed>,
+    costs: accesses::Costs,
     /// By operation.
     integer_operations: OnceLock<Vec<Option<IntOp>>>,
 }
@@ -54,6 +55,16 @@ pub(super) struct FunctionCache {
     evaluation: OnceCell<RefCell<Evaluation>>,
     accesses: OnceCell<Vec<Access>>,
     uniformity: OnceCell<Option<Uniformities>>,
+}
+
+impl FunctionCache {
+    /// Renames or forgets what names a variable.
+    pub(super) fn for_twin(mut self, rename: impl Fn(VarId) -> VarId) -> Self {
+        if let Some(evaluation) = self.evaluation.get_mut() {
+            evaluation.get_mut().rename(rename);
+        }
+        Self { origins: OnceCell::new(), tables: OnceCell::new(), ..self }
+    }
 }
 
 impl FunctionAnalysis<'_> {

@@ -17,13 +17,16 @@ impl FunctionAnalysis<'_> {
             unprefixed.strip_prefix(&*self.function.name).and_then(|rest| rest.strip_prefix('_'));
         let of_function =
             of_function.filter(|rest| rest.starts_with("param") || unprefixed.len() < name.len());
-        let local = name.split_once("__cuda_local_var_").map(|(_, rest)| {
-            let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_');
-            rest.strip_prefix("non_const_").unwrap_or(rest)
-        });
-        let short = of_function.or(local).or_else(|| static_in_function(name));
+        let local = || {
+            name.split_once("__cuda_local_var_").map(|(_, rest)| {
+                let rest = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_');
+                rest.strip_prefix("non_const_").unwrap_or(rest)
+            })
+        };
+        let short = of_function.or_else(local).or_else(|| static_in_function(name));
         let name = demangle(short.filter(|short| !short.is_empty()).unwrap_or(name));
-        clip(name.rsplit("::").next().unwrap_or(&name)).into_owned()
+        clip(if name.contains(':') { name.rsplit("::").next().unwrap_or(&name) } else { &name })
+            .into_owned()
     }
 }
 

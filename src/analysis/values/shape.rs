@@ -138,6 +138,7 @@ fn tile_width(module: &Module, body: &Body) -> Option<u32> {
     use Held::{Block, Literal, Thread};
 
     let (mut registers, mut widest) = (SecondaryMap::new(), None);
+    registers.resize(body.registers.len());
     for instr in body.instrs.values() {
         let [Operand::Reg(destination), sources @ ..] = &body[instr.operands] else { continue };
         if body.registers[*destination].ty.is_float() {

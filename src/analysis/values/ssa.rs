@@ -18,7 +18,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use super::frontiers::Frontiers;
 use crate::analysis::FunctionAnalysis;
 use crate::analysis::liveness::Liveness;
-use crate::analysis::register_uses::{RegisterUses, Write};
+use crate::analysis::register_uses::{RegisterUses, Use};
 use crate::flow::{BlockId, Cfg, Dominators};
 use crate::isa::Opcode;
 use crate::lists::Lists;
@@ -74,7 +74,7 @@ struct InstrValues {
 pub struct Ssa {
     /// Phis come first, block by block.
     values: PrimaryMap<ValueId, Value>,
-    instrs: SecondaryMap<InstrId, InstrValues>,
+    instrs: Vec<InstrValues>,
     reads: Vec<ValueId>,
     initial_values: Vec<ValueId>,
     phis: SecondaryMap<BlockId, Range<u32>>,
@@ -98,8 +98,11 @@ impl Ssa {
 
         let mut ssa = Self::default();
         ssa.values.reserve(places.len() + body.instrs.len() + body.instrs.len() / 4);
-        ssa.instrs.resize(body.instrs.len());
+        ssa.instrs.resize(body.instrs.len(), InstrValues::default());
         ssa.reads.reserve(3 * body.instrs.len());
+        ssa.phis.resize(cfg.block_count());
+        ssa.input_starts.reserve(places.len() + 1);
+        ssa.inputs.reserve(3 * places.len());
         ssa.input_starts.push(0);
         for phis in places.chunk_by(|a, b| a.0 == b.0) {
             let (block, first) = (phis[0].0, ssa.values.len() as u32);
@@ -152,8 +155,26 @@ impl Ssa {
 
     /// The values that `instr` reads, in the order of `RegisterUses::reads`: its guard first.
     pub fn reads(&self, instr: InstrId) -> &[ValueId] {
-        let reads = &self.instrs[instr].reads;
+        let reads = &self.instrs[instr.index()].reads;
         &self.reads[reads.start as usize..reads.end as usize]
+    }
+
+    /// The values that the instructions of `block` read, and those that they define, among others.
+    pub fn within(
+        &self,
+        cfg: &Cfg,
+        block: BlockId,
+    ) -> (&[ValueId], impl Iterator<Item = ValueId> + use<>) {
+        let Range { start, end } = cfg.range(block);
+        let instrs = &self.instrs[start as usize..end as usize];
+        let (reads, defined) =
+            instrs.first().zip(instrs.last()).map_or((0..0, 0..0), |(first, last)| {
+                (
+                    first.reads.start as usize..last.reads.end as usize,
+                    first.defined.start..last.defined.end,
+                )
+            });
+        (&self.reads[reads], defined.map(ValueId))
     }
 
     /// The value in `reg`, if `instr` reads that register.
@@ -182,12 +203,12 @@ impl Ssa {
 
     /// The `Result`s of `instr`, each followed by its `Guarded` if it has one.
     pub fn defined(&self, instr: InstrId) -> impl DoubleEndedIterator<Item = ValueId> + use<> {
-        self.instrs[instr].defined.clone().map(ValueId)
+        self.instrs[instr.index()].defined.clone().map(ValueId)
     }
 
     /// The one value that `instr` defines, if it writes one whole register with no guard.
     pub fn sole_result(&self, instr: InstrId) -> Option<ValueId> {
-        let defined = &self.instrs[instr].defined;
+        let defined = &self.instrs[instr.index()].defined;
         (defined.len() == 1).then_some(ValueId(defined.start))
     }
 
@@ -221,7 +242,7 @@ impl Ssa {
     pub fn users(&self, value: ValueId) -> &[User] {
         let users = self.users.get_or_init(|| {
             let mut uses = Vec::with_capacity(self.reads.len() + self.inputs.len());
-            for instr in self.instrs.keys() {
+            for instr in (0..self.instrs.len()).map(InstrId::new) {
                 for &read in self.reads(instr) {
                     uses.push((read, User::Instr(instr)));
                 }
@@ -244,19 +265,18 @@ fn place_phis(
     liveness: &Liveness,
     budget: &mut usize,
 ) -> Option<Vec<(BlockId, RegId)>> {
-    let (body, cfg, dominators) = (function.body, function.cfg(), function.dominators());
-    let (uses, mut writes) = (function.register_uses(), Vec::with_capacity(body.instrs.len()));
-    writes.extend(liveness.live_in(Cfg::ENTRY).map(|reg| (reg, Cfg::ENTRY)));
-    for &block in cfg.reverse_postorder() {
-        writes.extend(uses.writes_in(cfg.range(block)).iter().map(|write| (write.reg, block)));
-    }
-    let writes = Lists::group(body.registers.len(), &writes);
+    let (cfg, dominators, writers) = (function.cfg(), function.dominators(), function.writers());
+    // A value on entry counts as a write too.
+    let mut merged = Vec::from_iter(liveness.live_in(Cfg::ENTRY));
+    merged.extend_from_slice(writers.rewritten());
+    merged.sort_unstable();
+    merged.dedup();
 
     let mut places = Vec::new();
     let mut considered = vec![None; cfg.block_count()];
     let mut pending = Vec::new();
-    for reg in body.registers.keys().filter(|&reg| writes[reg].len() > 1) {
-        pending.extend_from_slice(&writes[reg]);
+    for reg in merged {
+        pending.extend(writers.of(reg).map(|writer| cfg.block_of(writer)));
         pending.dedup();
         while let Some(block) = pending.pop() {
             *budget = budget.checked_sub(frontiers.of(block).len())?;
@@ -316,23 +336,45 @@ impl<'a> Renamer<'a> {
             for phi in self.ssa.phis(block) {
                 self.set(self.ssa.register(phi), phi);
             }
-            self.cfg.instrs(block).for_each(|instr| self.rename(block, instr));
+            for instr in self.cfg.instrs(block) {
+                self.rename(block, instr);
+            }
             self.cfg.successors(block).for_each(|next| self.feed_phis(block, next));
         }
     }
 
+    #[inline(always)]
     fn rename(&mut self, block: BlockId, id: InstrId) {
-        let (first_read, writes) = (self.ssa.reads.len() as u32, self.uses.writes(id));
-        for &reg in self.uses.reads(id) {
-            let value = self.get(reg);
+        let (first_read, (reads, writes)) = (self.ssa.reads.len() as u32, self.uses.of(id));
+        for read in reads {
+            let value = self.get(read.reg);
             self.ssa.reads.push(value);
         }
+        let first_value = match *writes {
+            [] => self.ssa.values.next_key(),
+            [Use { reg, kills: true, .. }] => {
+                let def = Def::Result { instr: id, index: 0 };
+                let value = self.ssa.values.push(Value { def, reg, block });
+                self.set(reg, value);
+                value
+            }
+            _ => self.define_all(block, id, writes),
+        };
+        self.ssa.instrs[id.index()] = InstrValues {
+            reads: first_read..self.ssa.reads.len() as u32,
+            defined: first_value.0..self.ssa.values.len() as u32,
+        };
+    }
+
+    /// Returns the first new value.
+    #[inline(never)]
+    fn define_all(&mut self, block: BlockId, id: InstrId, writes: &[Use]) -> ValueId {
         // Initial values are made first, so that this instruction's own values form one run.
         for write in writes.iter().filter(|write| !write.kills) {
             self.get(write.reg);
         }
-        let first_value = self.ssa.values.len() as u32;
-        for (index, &Write { reg, kills }) in (0..).zip(writes) {
+        let first_value = self.ssa.values.next_key();
+        for (index, &Use { reg, kills, .. }) in (0..).zip(writes) {
             let def = Def::Result { instr: id, index };
             let mut value = self.ssa.values.push(Value { def, reg, block });
             if !kills {
@@ -341,10 +383,7 @@ impl<'a> Renamer<'a> {
             }
             self.set(reg, value);
         }
-        self.ssa.instrs[id] = InstrValues {
-            reads: first_read..self.ssa.reads.len() as u32,
-            defined: first_value..self.ssa.values.len() as u32,
-        };
+        first_value
     }
 
     fn feed_phis(&mut self, from: BlockId, to: BlockId) {

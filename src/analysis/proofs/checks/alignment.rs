@@ -15,7 +15,7 @@ use crate::isa::Space;
 
 pub(super) fn check(context: &Context, faults: &mut Vec<Fault>) {
     let mut aligned = None;
-    context.judge_events(faults, |_, event| {
+    context.judge_events(&context.positions.accesses, faults, |_, event| {
         let access = event.access().filter(|access| is_trusted(context, access))?;
         let Some(thread) = misaligned_thread(event, access) else {
             return underaligned(context, event, access);

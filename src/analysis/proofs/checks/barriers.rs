@@ -12,7 +12,7 @@ pub(super) fn check(context: &Context, faults: &mut Vec<Fault>) {
     let mut sufficient = all;
     // After a fault, the threads are out of step and later barriers only repeat it.
     let mut is_out_of_step = false;
-    context.judge_events(faults, |position, event| {
+    context.judge_events(&context.positions.barriers, faults, |position, event| {
         let EventKind::Barrier(barrier) = event.kind else { return None };
         let arriving = *event.active;
         is_out_of_step &= arriving != all;

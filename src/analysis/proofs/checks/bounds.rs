@@ -17,7 +17,7 @@ use crate::isa::Space;
 const NEAR_MISS: i64 = 4;
 
 pub(super) fn check(context: &Context, found: &mut Found) {
-    context.judge_events(&mut found.faults, |_, event| {
+    context.judge_events(&context.positions.accesses, &mut found.faults, |_, event| {
         let access = event.access()?;
         let variable = access.variable()?;
         let outside = access.overrunning(context.module, &event.active)?;

@@ -15,7 +15,7 @@ const NEARBY: usize = 256;
 
 pub(super) fn check(context: &Context, faults: &mut Vec<Fault>) {
     let mut excused = Threads::default();
-    context.judge_events(faults, |position, event| {
+    context.judge_events(&context.positions.warp_syncs, faults, |position, event| {
         let EventKind::WarpSync { members } = &event.kind else { return None };
         // A mask from an input is the caller's to get right.
         let is_chosen =

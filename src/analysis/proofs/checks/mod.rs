@@ -17,7 +17,7 @@ pub use self::races::CleanGroups;
 use super::fault::{Fault, FaultKind};
 use super::inputs::{InputSet, Sample};
 use super::threads::{Block, Threads};
-use super::trace::{Event, Site, Trace};
+use super::trace::{Event, EventKind, Site, Trace};
 use super::value::{Basis, Mark};
 use crate::analysis::FunctionAnalysis;
 use crate::diagnostic::Severity;
@@ -31,8 +31,35 @@ pub struct Context<'c> {
     all: Threads,
     sample: &'c Sample,
     is_block_known: bool,
+    positions: Positions,
     /// By thread: the position of the last event in which it does work.
     last_work: OnceCell<Vec<Option<usize>>>,
+}
+
+/// Where the events of each kind lie in the trace, as far as the way to them is real.
+#[derive(Default)]
+struct Positions {
+    accesses: Vec<u32>,
+    barriers: Vec<u32>,
+    warp_syncs: Vec<u32>,
+    unwritten: Vec<u32>,
+}
+
+impl Positions {
+    fn new(events: &[Event]) -> Self {
+        let mut positions = Self { accesses: Vec::with_capacity(events.len()), ..Self::default() };
+        for (position, event) in (0..).zip(events).filter(|(_, it)| !it.control.has(Mark::Invented))
+        {
+            match event.kind {
+                EventKind::Access(_) => positions.accesses.push(position),
+                EventKind::Barrier(_) => positions.barriers.push(position),
+                EventKind::WarpSync { .. } => positions.warp_syncs.push(position),
+                EventKind::Unwritten { .. } => positions.unwritten.push(position),
+                _ => {}
+            }
+        }
+        positions
+    }
 }
 
 #[derive(Default)]
@@ -77,20 +104,22 @@ impl<'c> Context<'c> {
             all,
             sample,
             is_block_known,
+            positions: Positions::new(&trace.events),
             last_work: OnceCell::new(),
         }
     }
 
-    /// Adds the first fault that `judge` finds at each instruction, where the way to it is real.
+    /// Adds the first fault that `judge` finds at each instruction.
     fn judge_events(
         &self,
+        positions: &[u32],
         faults: &mut Vec<Fault>,
         mut judge: impl FnMut(usize, &'c Event) -> Option<Fault>,
     ) {
         let mut faulty = FxHashSet::<Site>::default();
-        for (position, event) in self.trace.events.iter().enumerate() {
-            if !event.control.has(Mark::Invented)
-                && (faulty.is_empty() || !faulty.contains(&event.site))
+        for position in positions.iter().map(|&position| position as usize) {
+            let event = &self.trace.events[position];
+            if (faulty.is_empty() || !faulty.contains(&event.site))
                 && let Some(fault) = judge(position, event)
             {
                 faulty.insert(event.site);

@@ -7,7 +7,7 @@ use crate::analysis::proofs::value::{Basis, Form, Pointer};
 use crate::isa::Space;
 
 pub(super) fn check(context: &Context, faults: &mut Vec<Fault>) {
-    context.judge_events(faults, |_, event| {
+    context.judge_events(&context.positions.accesses, faults, |_, event| {
         let access = event.access()?;
         let misuse = match access.pointer {
             Pointer::Variable(id, form) => {

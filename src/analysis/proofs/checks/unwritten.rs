@@ -15,7 +15,7 @@ pub(super) fn check(context: &Context, faults: &mut Vec<Fault>) {
     // A made-up turn, anywhere before, may be what led round the write.
     let is_made_up = |kind: &EventKind| matches!(kind, EventKind::Branch { condition, .. } if condition.has(Mark::Invented));
     let mut first_made_up = None;
-    context.judge_events(faults, |position, event| {
+    context.judge_events(&context.positions.unwritten, faults, |position, event| {
         let EventKind::Unwritten { value, effect } = &event.kind else { return None };
         let first_made_up =
             *first_made_up.get_or_insert_with(|| events.iter().position(|it| is_made_up(&it.kind)));

@@ -11,7 +11,7 @@ use crate::analysis::proofs::inputs::{ROOMY, float_bits, mix};
 use crate::analysis::proofs::lanes::{Lanes, low_bits};
 use crate::analysis::proofs::trace::{Comparison, Outcome};
 use crate::analysis::proofs::value::{Basis, Form, Mark, Pointer, Value};
-use crate::analysis::register_uses::Write;
+use crate::analysis::register_uses::Use;
 use crate::analysis::values::{IntOp, sign_extend};
 use crate::isa::{Modifier, Opcode, Operation, Space, Type};
 use crate::sema::Operand;
@@ -183,7 +183,7 @@ impl Frame<'_, '_, '_> {
         let zero = Lanes::same(0);
         let sources = std::array::from_fn(|at| values.get(at).map_or(&zero, |value| &value.lanes));
         let (mut lanes, was_computed) =
-            self.run.runner.arithmetic.apply(op, sources, self.run.threads);
+            self.run.runner.memo.arithmetic.apply(op, sources, self.run.threads);
         if was_computed {
             self.run.charge_vector();
         }
@@ -280,7 +280,7 @@ impl Frame<'_, '_, '_> {
         let commutes =
             matches!(operation.opcode, Opcode::Add | Opcode::Mul | Opcode::Min | Opcode::Max);
         let operands = &values[..values.len().min(4)];
-        for (count, &Write { reg, .. }) in (1..).zip(self.uses.writes(self.instr)) {
+        for (count, &Use { reg, .. }) in (1..).zip(self.uses.writes(self.instr)) {
             let data = self.run.sample.data(self.body.registers[reg].ty, self.run.block);
             let lanes = self.run.zip(operands, |[a, b, c, d]| {
                 let (a, b) = if commutes { (a.min(b), a.max(b)) } else { (a, b) };

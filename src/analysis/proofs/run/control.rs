@@ -6,6 +6,7 @@
 use std::rc::Rc;
 
 use cranelift_entity::EntityRef;
+use fixedbitset::FixedBitSet;
 
 use super::Frame;
 use crate::analysis::proofs::effort::LoopKind;
@@ -13,6 +14,7 @@ use crate::analysis::proofs::schedule::Stop;
 use crate::analysis::proofs::threads::{SharedThreads, Threads};
 use crate::analysis::proofs::trace::{Effect, EventKind};
 use crate::analysis::proofs::value::{Basis, Mark};
+use crate::analysis::register_uses::Use;
 use crate::flow::{BlockId, Cfg, EdgeKind, LoopId};
 use crate::isa::Opcode;
 use crate::sema::{Guard, LabelKind, Operand, RegId};
@@ -79,7 +81,7 @@ impl Control {
 
 impl Frame<'_, '_, '_> {
     pub(super) fn run_to_end(&mut self) {
-        self.waiting.add(0, self.active.clone(), &self.run.sets);
+        self.waiting.add(0, self.active.clone(), self.run.sets());
         while let Some((turn, threads)) = self.waiting.0.pop() {
             self.active = threads;
             self.control.reach(turn);
@@ -92,7 +94,7 @@ impl Frame<'_, '_, '_> {
                     self.waiting.add(
                         self.program.schedule.turn_of(header),
                         self.active.clone(),
-                        &self.run.sets,
+                        self.run.sets(),
                     );
                 }
             }
@@ -104,9 +106,12 @@ impl Frame<'_, '_, '_> {
     }
 
     fn run_block(&mut self, block: BlockId) {
-        if self.program.function.cfg().instrs(block).all(|instr| self.step(instr)) {
-            self.leave(block);
+        for instr in self.program.function.cfg().instrs(block) {
+            if (self.program.matters(instr) || self.may_meet_unwritten()) && !self.step(instr) {
+                return;
+            }
         }
+        self.leave(block);
     }
 
     fn leave(&mut self, block: BlockId) {
@@ -195,9 +200,10 @@ impl Frame<'_, '_, '_> {
             Err(false) => (None, all),
             Ok(holds) if holds.is_empty() => (None, all),
             Ok(holds) if holds == *self.active => (all, None),
-            Ok(holds) => {
-                (Some(self.run.sets.share(holds)), Some(self.run.sets.share(*self.active - holds)))
-            }
+            Ok(holds) => (
+                Some(self.run.sets().share(holds)),
+                Some(self.run.sets().share(*self.active - holds)),
+            ),
         }
     }
 
@@ -213,7 +219,7 @@ impl Frame<'_, '_, '_> {
         self.control.stack.pop();
         self.is_guarded = false;
         if let Some(failing) = failing {
-            self.active = self.run.sets.share(*self.active | *failing);
+            self.active = self.run.sets().share(*self.active | *failing);
         }
     }
 
@@ -261,7 +267,7 @@ impl Frame<'_, '_, '_> {
         self.waiting.add(
             self.program.schedule.turn_after(from, to, loops),
             threads,
-            &self.run.sets,
+            self.run.sets(),
         );
     }
 
@@ -332,14 +338,17 @@ impl Frame<'_, '_, '_> {
         let (program, uses, work) = (self.program, self.uses, &mut self.run.runner.work);
         let find = || {
             let (cfg, loops) = (program.function.cfg(), program.function.loops());
-            let header = loops[id].header;
-            let liveness = program.liveness();
-            let is_live = |reg| liveness.is_some_and(|live| live.is_live_in(header, reg));
+            let mut is_carried = FixedBitSet::with_capacity(program.function.body.registers.len());
+            let live = program.liveness().into_iter().flat_map(|it| it.live_in(loops[id].header));
+            is_carried.extend(
+                live.filter(|&reg| program.may_meet_unwritten || program.needs(reg))
+                    .map(RegId::index),
+            );
             let mut carried = Vec::new();
             for &block in loops.blocks(id) {
                 *work += cfg.instrs(block).len() as u64;
-                for reg in uses.writes_in(cfg.range(block)).iter().map(|write| write.reg) {
-                    if (program.may_meet_unwritten || program.needs(reg)) && is_live(reg) {
+                for &Use { reg, reads, .. } in uses.within(cfg.range(block)) {
+                    if !reads & is_carried.contains(reg.index()) {
                         carried.push(reg);
                     }
                 }

@@ -73,7 +73,7 @@ impl Frame<'_, '_, '_> {
                 basis: address.basis,
                 bytes: ty.bytes() * u32::from(operation.vector),
                 is_volatile: is_signal(operation),
-                stored: stored.clone(),
+                stored: stored.clone().map(Box::new),
             };
             if self.run.stops_at_overrun && access.overruns_by_itself(self.run.module, &threads) {
                 self.give_up();

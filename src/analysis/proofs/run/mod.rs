@@ -22,10 +22,10 @@ use rustc_hash::FxHashMap;
 use self::control::{Control, LoopState, Waiting};
 use self::private::PrivateMemory;
 use super::action::Action;
-use super::arithmetic::Arithmetic;
+
 use super::effort::{Effort, RUN_BUDGET};
 use super::inputs::{Sample, Scalars};
-use super::lanes::Lanes;
+use super::memo::Memo;
 use super::program::{Detail, Program, Subject};
 use super::threads::{Block, SharedThreads, Threads};
 use super::trace::{Event, EventKind, Site, Trace, Unwritten};
@@ -54,9 +54,7 @@ pub struct Runner<'a> {
     root: &'a FunctionAnalysis<'a>,
     detail: Detail,
     programs: FxHashMap<FuncId, Option<Rc<Program<'a>>>>,
-    arithmetic: Arithmetic,
-    /// `%tid` in the block of the last run.
-    thread_index: Option<(Block, [Lanes; 3])>,
+    pub memo: &'a mut Memo,
     pub has_read: ShapeReads,
     pub scalars: Scalars,
     pub effort: Effort,
@@ -85,7 +83,7 @@ struct Run<'r, 'a> {
     /// The functions being run, and the root's call that leads to the last of them.
     stack: Vec<FuncId>,
     call: Option<InstrId>,
-    sets: SharedThreads,
+
     exited: Threads,
     is_certain: bool,
     barriers: u32,
@@ -119,14 +117,13 @@ struct Frame<'f, 'r, 'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(root: &'a FunctionAnalysis<'a>) -> Self {
-        let (programs, arithmetic, thread_index, scalars) = Default::default();
+    pub fn new(root: &'a FunctionAnalysis<'a>, memo: &'a mut Memo) -> Self {
+        let (programs, scalars) = Default::default();
         Self {
             root,
             detail: Detail::Addresses,
             programs,
-            arithmetic,
-            thread_index,
+            memo,
             has_read: ShapeReads::default(),
             scalars,
             effort: root.parent.effort(),
@@ -165,7 +162,7 @@ impl<'a> Runner<'a> {
             stops_at_overrun: purpose == Purpose::Fit,
             stack: vec![self.root.id],
             call: None,
-            sets: SharedThreads::default(),
+
             exited: Threads::default(),
             // Nothing says that a device function is ever called.
             is_certain: self.root.function.is_kernel(),
@@ -174,7 +171,8 @@ impl<'a> Runner<'a> {
             buffers: Default::default(),
             runner: self,
         };
-        let all = run.sets.share(Threads::first(block.threads()));
+        run.runner.memo.sets.trim();
+        let all = run.sets().share(Threads::first(block.threads()));
         Frame::new(&mut run, &program, all, Basis::default()).run_to_end();
         Trace { has_barrier: run.barriers > 0, ..run.trace }
     }
@@ -196,6 +194,10 @@ impl Run<'_, '_> {
     /// Counts one pass over all threads.
     fn charge_vector(&mut self) {
         self.runner.work += self.threads as u64 / 16;
+    }
+
+    fn sets(&self) -> &SharedThreads {
+        &self.runner.memo.sets
     }
 
     fn is_spent(&self) -> bool {
@@ -253,15 +255,12 @@ impl<'f, 'r, 'a> Frame<'f, 'r, 'a> {
     fn step(&mut self, id: InstrId) -> bool {
         let instr = &self.body.instrs[id];
         let action = self.program.action(instr);
-        let is_needed = self.program.computes(id) | action.has_effect();
-        if !(is_needed || self.may_meet_unwritten()) {
-            return true;
-        }
+
         self.instr = id;
         self.run.runner.work += 1;
         match (action, instr.guard) {
             (Action::Jump, _) => {}
-            (_, None) if !is_needed => self.pass_on_unwritten(action),
+            (_, None) if !self.program.matters(id) => self.pass_on_unwritten(action),
             (_, None) => self.execute(action),
             (_, Some(guard)) => self.under_guard(guard, |frame| frame.execute(action)),
         }

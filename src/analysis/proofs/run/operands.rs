@@ -8,7 +8,7 @@ use super::{Frame, Run};
 use crate::analysis::proofs::inputs::{Input, InputSet, Scalar, float_bits, mix};
 use crate::analysis::proofs::lanes::Lanes;
 use crate::analysis::proofs::schedule::Stop;
-use crate::analysis::proofs::threads::{Block, Threads};
+use crate::analysis::proofs::threads::Threads;
 use crate::analysis::proofs::value::{Basis, Form, Mark, Pointer, Value};
 use crate::analysis::values::WARP_SIZE;
 use crate::isa::{Axis, SpecialRegister, Type};
@@ -22,12 +22,6 @@ pub(super) fn address_of(variable: VarId) -> u64 {
 pub(super) fn pointer_to(variable: VarId, form: Form) -> Value {
     let lanes = Lanes::same(address_of(variable));
     Value { lanes, basis: Mark::Address.into(), pointer: Pointer::Variable(variable, form) }
-}
-
-fn thread_index(block: Block) -> [Lanes; 3] {
-    let along =
-        |axis: usize| Lanes::from_fn(block.threads(), |thread| block.index(thread)[axis].into());
-    [0, 1, 2].map(|axis| if block.0[axis] == 1 { Lanes::same(0) } else { along(axis) })
 }
 
 impl Frame<'_, '_, '_> {
@@ -87,10 +81,8 @@ impl Frame<'_, '_, '_> {
         let lane_bit = |thread| 1u32 << (thread % WARP_SIZE);
         match (register, axis.map(|axis| axis as usize).filter(|&axis| axis < 3)) {
             (Tid, Some(axis)) => {
-                let known = &mut self.run.runner.thread_index;
-                known.take_if(|(of, _)| *of != block);
-                let (_, index) = known.get_or_insert_with(|| (block, thread_index(block)));
-                Value::new(index[axis].clone(), Mark::Thread.into())
+                let index = self.run.runner.memo.arithmetic.thread_index(block, axis);
+                Value::new(index, Mark::Thread.into())
             }
             (Ntid, Some(axis)) => Value::constant(block.0[axis].into()),
             (Ctaid, Some(axis)) => self.input(Input::BLOCK_INDEX[axis], Type::U32),

@@ -104,7 +104,7 @@ impl Frame<'_, '_, '_> {
         }
         let holds_one = |reg: RegId| self.registers[reg.index()].unwritten.is_some();
         if self.unwritten_registers > 0
-            && (self.uses.reads(self.instr).iter().any(|&reg| holds_one(reg))
+            && (self.uses.reads(self.instr).any(holds_one)
                 || self.uses.writes(self.instr).iter().any(|write| holds_one(write.reg)))
         {
             let operands = self.program.function.operands(self.instr);

@@ -2,10 +2,10 @@
 
 use cranelift_entity::EntityRef;
 
-use super::behaviour::{Expansion, Kind};
+use super::behaviour::{Expansion, Kind, Memory};
 use super::folding::{Fold, Folding};
 use crate::analysis::FunctionAnalysis;
-use crate::analysis::register_uses::{RegisterUses, Write};
+use crate::analysis::register_uses::{RegisterUses, Use};
 use crate::sema::{Body, InstrId, Operand, RegId};
 
 const USUAL_NODES: usize = 1024;
@@ -54,6 +54,15 @@ struct Binding {
     is_kept: bool,
 }
 
+/// Of the instructions that were not folded away.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub instructions: u32,
+    pub doubles: u32,
+    pub global_loads: u32,
+    pub expansions: u32,
+}
+
 /// Reused from region to region.
 pub struct Dataflow<'a> {
     body: &'a Body,
@@ -64,6 +73,7 @@ pub struct Dataflow<'a> {
     inputs: Vec<u32>,
     words: u32,
     recomputable_words: u32,
+    pub counts: Counts,
     pub nodes: Vec<Node>,
     pub values: Vec<Value>,
 }
@@ -81,6 +91,7 @@ impl<'a> Dataflow<'a> {
             inputs: Vec::with_capacity(room),
             words: 0,
             recomputable_words: 0,
+            counts: Counts::default(),
             nodes: Vec::with_capacity(room),
             values: Vec::with_capacity(room),
         }
@@ -89,6 +100,7 @@ impl<'a> Dataflow<'a> {
     pub fn clear(&mut self) {
         self.generation += 1;
         (self.words, self.recomputable_words) = (0, 0);
+        self.counts = Counts::default();
         self.inputs.clear();
         self.nodes.clear();
         self.values.clear();
@@ -113,7 +125,7 @@ impl<'a> Dataflow<'a> {
     }
 
     /// Appends an instruction.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, id: InstrId) {
         if !self.folding.is_emitted(id) {
             return;
@@ -125,14 +137,15 @@ impl<'a> Dataflow<'a> {
         }
         let first_input = self.inputs.len();
         let mut constant_words = 0u8;
-        for &reg in self.uses.reads(id) {
+        let (reads, written) = self.uses.of(id);
+        for &Use { reg, .. } in reads {
             match self.value_of(reg) {
                 Some(value) => self.inputs.push(value),
                 None => constant_words = constant_words.saturating_add(self.folding.words(reg)),
             }
         }
-        let written = self.uses.writes(id);
-        for &Write { reg, kills } in written {
+
+        for &Use { reg, kills, .. } in written {
             if !kills && let Some(old) = self.value_of(reg) {
                 self.inputs.push(old);
             }
@@ -146,14 +159,22 @@ impl<'a> Dataflow<'a> {
             let loaded = self.push_copy(constant_words, first_input);
             self.inputs.push(loaded);
         }
-        written.iter().for_each(|write| self.define(write.reg, self.nodes.len() as u32 + 1));
+        for write in written {
+            self.define(write.reg, self.nodes.len() as u32 + 1);
+        }
         // A product or a quotient with an integer literal takes only a few plain instructions.
         let by_literal = || matches!(body[instr.operands], [_, _, Operand::Int(_)]);
+        let expansion = behaviour.expansion.filter(|_| !by_literal());
+        self.counts.instructions += 1;
+        self.counts.doubles += u32::from(behaviour.is_double);
+        self.counts.global_loads +=
+            u32::from(matches!(behaviour.kind, Kind::Load(Memory::Global) | Kind::LoadReadOnly));
+        self.counts.expansions += u32::from(expansion.is_some());
         self.nodes.push(Node {
             instr: Some(id),
             kind: behaviour.kind,
             latency: behaviour.latency,
-            expansion: behaviour.expansion.filter(|_| !by_literal()),
+            expansion,
             leads_to_load: matches!(behaviour.kind, Kind::Load(_) | Kind::LoadReadOnly),
             inputs_start: self.inputs_taken(),
             inputs_end: self.inputs.len() as u32,
@@ -161,10 +182,10 @@ impl<'a> Dataflow<'a> {
     }
 
     /// What the result stands for, if the instruction costs nothing: a value, or else a constant.
-    fn folded(&self, id: InstrId, inputs: &[u32], written: &[Write]) -> Option<Option<u32>> {
+    fn folded(&self, id: InstrId, inputs: &[u32], written: &[Use]) -> Option<Option<u32>> {
         match (self.folding.fold(id), inputs, written) {
             (Fold::IfConstant | Fold::IfOneRegister, [], _) => Some(None),
-            (Fold::IfOneRegister, &[value], &[Write { reg, .. }]) => {
+            (Fold::IfOneRegister, &[value], &[Use { reg, .. }]) => {
                 (self.values[value as usize].words <= self.folding.words(reg))
                     .then_some(Some(value))
             }
@@ -231,11 +252,13 @@ impl<'a> Dataflow<'a> {
         self.bindings[reg.index()].value
     }
 
+    #[inline(always)]
     fn define(&mut self, reg: RegId, producer: u32) {
         let value = self.add_value(producer, self.folding.words(reg));
         self.bind(reg, Some(value));
     }
 
+    #[inline(always)]
     fn add_value(&mut self, producer: u32, words: u8) -> u32 {
         self.words += u32::from(words);
         self.values.push(Value { producer, words, is_live_out: false });

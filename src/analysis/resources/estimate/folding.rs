@@ -4,12 +4,13 @@
 //! none, the low word or all of it is needed. Forwards, a register that is written once learns
 //! whether it is a constant, only another register in disguise, or cheap to compute again.
 
+use cranelift_entity::EntityRef;
 use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::behaviour::{Behaviour, Kind};
 use crate::analysis::FunctionAnalysis;
-use crate::analysis::register_uses::{RegisterUses, Write};
+use crate::analysis::register_uses::{RegisterUses, Use};
+use crate::analysis::writers::Writers;
 use crate::isa::{SpecialRegister, Type};
 use crate::sema::{Body, Instr, InstrId, Module, OpId, Operand, RegId, Role};
 
@@ -46,13 +47,9 @@ struct Facts {
     writes: u8,
     /// Something reads it other than as the base of an address.
     is_data: bool,
-    /// The latest entry of `Folding::writes` for it.
-    last_write: PackedOption<WriteId>,
+    /// The backward pass has left one of its writers behind.
+    is_passed: bool,
 }
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct WriteId(u32);
-cranelift_entity::entity_impl!(WriteId);
 
 /// What an instruction's result is in terms of its operands.
 #[derive(Clone, Copy, Default)]
@@ -73,10 +70,11 @@ pub struct Folding<'a> {
     behaviours: &'a [Behaviour],
     is_kernel: bool,
     registers: Vec<Facts>,
-    /// Each write, with the one before it to the same register.
-    writes: Vec<(InstrId, PackedOption<WriteId>)>,
-    needs: SecondaryMap<InstrId, Need>,
-    folds: SecondaryMap<InstrId, Fold>,
+    /// What `Facts::home` comes to, ready for the many times that it is asked for.
+    owners: Vec<PackedOption<RegId>>,
+    /// By instruction, like the next.
+    needs: Vec<Need>,
+    folds: Vec<Fold>,
 }
 
 impl<'a> Folding<'a> {
@@ -90,6 +88,7 @@ impl<'a> Folding<'a> {
                 register.words() as u8
             },
             writes: matches!(register.role, Role::Parameter(_)).into(),
+            need: if register.role == Role::Return { Need::All } else { Need::Nothing },
             ..Facts::default()
         });
         let mut folding = Self {
@@ -99,17 +98,18 @@ impl<'a> Folding<'a> {
             behaviours,
             is_kernel: function.function.is_kernel(),
             registers: registers.collect(),
-            writes: Vec::with_capacity(body.instrs.len()),
-            needs: SecondaryMap::new(),
-            folds: SecondaryMap::new(),
+            owners: body.registers.keys().map(PackedOption::from).collect(),
+            needs: vec![Need::Nothing; body.instrs.len()],
+            folds: vec![Fold::No; body.instrs.len()],
         };
-        folding.needs.resize(body.instrs.len());
-        folding.folds.resize(body.instrs.len());
-        let cfg = function.cfg();
-        let reachable = || cfg.reverse_postorder().iter().flat_map(|&block| cfg.instrs(block));
-        let mut roots = Vec::with_capacity(body.instrs.len());
-        reachable().filter(|&id| folding.record_writes(id)).for_each(|id| roots.push(id));
-        folding.spread_needs(roots);
+        let blocks = function.cfg().reverse_postorder().iter().map(|&it| function.cfg().instrs(it));
+        let mut late = Vec::new();
+        for instrs in blocks.clone().rev() {
+            for id in instrs.rev() {
+                folding.pass_backwards(id, &mut late);
+            }
+        }
+        folding.revisit(function.writers(), late);
         for facts in &mut folding.registers {
             facts.words = match facts.need {
                 Need::Nothing => 0,
@@ -117,11 +117,13 @@ impl<'a> Folding<'a> {
                 _ => facts.words,
             };
         }
-        reachable().for_each(|id| {
-            if folding.is_emitted(id) {
-                folding.find_home(id)
+        for instrs in blocks {
+            for id in instrs {
+                if folding.is_emitted(id) {
+                    folding.find_home(id)
+                }
             }
-        });
+        }
         folding
     }
 
@@ -131,20 +133,16 @@ impl<'a> Folding<'a> {
 
     /// Whether it is neither dead nor folded into the instructions that read its result.
     pub fn is_emitted(&self, instr: InstrId) -> bool {
-        self.needs[instr] != Need::Nothing
+        self.needs[instr.index()] != Need::Nothing
     }
 
     /// The register that holds `reg` from region to region. A constant has none.
     pub fn owner(&self, reg: RegId) -> Option<RegId> {
-        match self.registers[reg.index()].home {
-            Home::Constant => None,
-            Home::Alias(root) => Some(root),
-            Home::Own => Some(reg),
-        }
+        self.owners[reg.index()].expand()
     }
 
     pub fn fold(&self, instr: InstrId) -> Fold {
-        self.folds[instr]
+        self.folds[instr.index()]
     }
 
     /// The machine registers that it takes where it has its own.
@@ -156,94 +154,80 @@ impl<'a> Folding<'a> {
         self.registers[reg.index()].steps.is_some()
     }
 
-    /// Says whether the instruction is needed for its own sake.
-    fn record_writes(&mut self, id: InstrId) -> bool {
-        let (body, instr) = (self.body, &self.body.instrs[id]);
-        let mut is_root = instr.written == 0 || self.behaviour(instr.op).has_effect;
-        for &Write { reg, kills } in self.uses.writes(id) {
+    /// Adds to `late` the registers whose need rises after a writer has been passed, as round a loop.
+    #[inline(always)]
+    fn pass_backwards(&mut self, id: InstrId, late: &mut Vec<RegId>) {
+        let (instr, (reads, writes)) = (&self.body.instrs[id], self.uses.of(id));
+        let mut need = Need::Nothing;
+        for &Use { reg, kills, .. } in writes {
             let facts = &mut self.registers[reg.index()];
             facts.writes = 2.min(facts.writes + if kills { 1 } else { 2 });
-            self.writes.push((id, facts.last_write));
-            facts.last_write = WriteId::new(self.writes.len() - 1).into();
-            if !self.is_kernel && body.registers[reg].role == Role::Return {
-                (facts.need, is_root) = (Need::All, true);
-            }
+            facts.is_passed = true;
+            need = need.max(facts.need);
         }
-        if is_root {
-            self.needs[id] = Need::All;
+        if instr.written == 0 || self.behaviour(instr.op).has_effect {
+            need = Need::All;
         }
-        is_root
+        if need != Need::Nothing {
+            self.raise(id, reads, need, late);
+        }
     }
 
-    fn spread_needs(&mut self, mut work: Vec<InstrId>) {
-        let body = self.body;
-        while let Some(id) = work.pop() {
-            let instr = &body.instrs[id];
-            let &Behaviour { kind, narrows, may_take_addresses, .. } = self.behaviour(instr.op);
-            let is_access = kind.is_access() || kind == Kind::LoadConstant;
-            let of_address = if narrows { Need::LowWord } else { Need::All };
-            let of_data = if narrows && !is_access { self.needs[id] } else { Need::All };
-            if let Some(guard) = instr.guard {
-                self.require(guard.reg, Need::All, &mut work);
-            }
-            let sources = &self.uses.reads(id)[usize::from(instr.guard.is_some())..];
-            if !may_take_addresses {
-                for &reg in sources {
-                    self.registers[reg.index()].is_data = true;
-                    self.require(reg, of_data, &mut work);
+    fn revisit(&mut self, writers: &Writers, mut late: Vec<RegId>) {
+        while let Some(reg) = late.pop() {
+            let need = self.registers[reg.index()].need;
+            for writer in writers.of(reg) {
+                if self.needs[writer.index()] < need {
+                    self.raise(writer, self.uses.of(writer).0, need, &mut late);
                 }
-                continue;
             }
-            for (position, operand) in body[instr.operands].iter().enumerate() {
-                if !instr.reads_operand(position) {
-                    continue;
-                }
-                body.for_each_leaf(operand, &mut |leaf| match (leaf, leaf.register()) {
-                    (Operand::RegAddress(..), Some(reg)) => {
-                        self.require(reg, of_address, &mut work)
-                    }
-                    (_, Some(reg)) => {
-                        self.registers[reg.index()].is_data = true;
-                        self.require(reg, of_data, &mut work);
-                    }
+        }
+    }
+
+    /// Notes how much of an instruction's result is needed, and so of what it reads.
+    #[inline(always)]
+    fn raise(&mut self, id: InstrId, reads: &[Use], need: Need, late: &mut Vec<RegId>) {
+        let (body, instr) = (self.body, &self.body.instrs[id]);
+        let splits = || matches!(body[instr.operands], [Operand::Vector(_), ..]);
+        let need = if need == Need::LowWord && splits() { Need::All } else { need };
+        self.needs[id.index()] = need;
+        let &Behaviour { kind, narrows, may_take_addresses, .. } = self.behaviour(instr.op);
+        let is_access = kind.is_access() || kind == Kind::LoadConstant;
+        let of_address = if narrows { Need::LowWord } else { Need::All };
+        let of_data = if narrows && !is_access { need } else { Need::All };
+        let mut require = |reg: RegId, need, is_data| {
+            let facts = &mut self.registers[reg.index()];
+            // All of a narrow register is its low word, and that is all that its writers must supply.
+            let need = if facts.words == 1 { Need::LowWord } else { need };
+            if facts.is_passed & (facts.need < need) {
+                late.push(reg);
+            }
+            facts.need = facts.need.max(need);
+            facts.is_data |= is_data;
+        };
+        if let Some(guard) = instr.guard {
+            require(guard.reg, Need::All, false);
+        }
+        if !may_take_addresses {
+            for read in &reads[usize::from(instr.guard.is_some())..] {
+                require(read.reg, of_data, true);
+            }
+            return;
+        }
+        for (position, operand) in body[instr.operands].iter().enumerate() {
+            match *operand {
+                _ if !instr.reads_operand(position) => {}
+                Operand::RegAddress(reg, _) => require(reg, of_address, false),
+                _ => body.for_each_leaf(operand, &mut |leaf| match (leaf, leaf.register()) {
+                    (Operand::RegAddress(..), Some(reg)) => require(reg, of_address, false),
+                    (_, Some(reg)) => require(reg, of_data, true),
                     _ => {}
-                });
+                }),
             }
         }
     }
 
     #[inline(always)]
-    fn require(&mut self, reg: RegId, need: Need, work: &mut Vec<InstrId>) {
-        let facts = &mut self.registers[reg.index()];
-        // All of a narrow register is its low word, and that is all that its writers must supply.
-        let need = if facts.words == 1 { Need::LowWord } else { need };
-        if facts.need >= need {
-            return;
-        }
-        facts.need = need;
-        let last_write = facts.last_write;
-        self.require_of_writers(last_write, need, work);
-    }
-
-    fn require_of_writers(
-        &mut self,
-        mut next: PackedOption<WriteId>,
-        need: Need,
-        work: &mut Vec<InstrId>,
-    ) {
-        while let Some(write) = next.expand() {
-            let (writer, earlier) = self.writes[write.index()];
-            let splits =
-                || matches!(self.body[self.body.instrs[writer].operands], [Operand::Vector(_), ..]);
-            let need = if need == Need::All || splits() { Need::All } else { need };
-            if self.needs[writer] < need {
-                self.needs[writer] = need;
-                work.push(writer);
-            }
-            next = earlier;
-        }
-    }
-
     fn find_fold(&self, instr: &Instr) -> Fold {
         let operands = &self.body[instr.operands];
         match (self.behaviour(instr.op).kind, operands) {
@@ -272,18 +256,20 @@ impl<'a> Folding<'a> {
             if self.module.variables[*id].role == Role::Plain)
     }
 
+    #[inline(always)]
     fn find_home(&mut self, id: InstrId) {
         let instr = &self.body.instrs[id];
         let fold = self.find_fold(instr);
-        self.folds[id] = fold;
+        self.folds[id.index()] = fold;
         let is_cheap =
             matches!(self.behaviour(instr.op).kind, Kind::Copy | Kind::Offset | Kind::Compute);
         if !is_cheap && matches!(fold, Fold::No) {
             return;
         }
-        let (source, steps) = self.operands_home(id);
+        let (reads, writes) = self.uses.of(id);
+        let (source, steps) = self.operands_home(reads);
         let mut is_emitted = instr.written == 0;
-        for &Write { reg, .. } in self.uses.writes(id) {
+        for &Use { reg, .. } in writes {
             if self.registers[reg.index()].writes > 1 {
                 is_emitted = true;
                 continue;
@@ -299,6 +285,11 @@ impl<'a> Folding<'a> {
             };
             let facts = &mut self.registers[reg.index()];
             facts.home = home;
+            self.owners[reg.index()] = match home {
+                Home::Constant => None.into(),
+                Home::Alias(root) => root.into(),
+                Home::Own => reg.into(),
+            };
             facts.steps = match home {
                 Home::Own => steps.filter(|&it| is_cheap && it < MOST_STEPS).map(|it| it + 1),
                 _ => steps,
@@ -306,14 +297,15 @@ impl<'a> Folding<'a> {
             is_emitted |= home == Home::Own;
         }
         if !is_emitted {
-            self.needs[id] = Need::Nothing;
+            self.needs[id.index()] = Need::Nothing;
         }
     }
 
     /// Whether the operands are all constants, or all but one, and the most steps that recompute any.
-    fn operands_home(&self, instr: InstrId) -> (Home, Option<u8>) {
+    #[inline(always)]
+    fn operands_home(&self, reads: &[Use]) -> (Home, Option<u8>) {
         let (mut home, mut steps) = (Home::Constant, Some(0));
-        for &reg in self.uses.reads(instr) {
+        for &Use { reg, .. } in reads {
             let facts = &self.registers[reg.index()];
             steps = steps.zip(facts.steps).map(|(most, own)| own.max(most));
             home = match (home, facts.home) {

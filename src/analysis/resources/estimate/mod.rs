@@ -19,15 +19,15 @@ mod regions;
 mod schedule;
 mod unroll;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use strum::EnumCount;
 
+use self::behaviour::Behaviour;
 pub use self::behaviour::Expansion;
-use self::behaviour::{Behaviour, Kind, Memory};
-use self::dataflow::Dataflow;
+use self::dataflow::{Counts, Dataflow};
 use self::folding::Folding;
 pub use self::model::{Case, Family, Model, Term};
-use self::schedule::{Scheduler, Window};
+use self::schedule::Scheduler;
 use crate::analysis::liveness::Liveness;
 use crate::analysis::{FunctionAnalysis, ModuleAnalysis};
 use crate::flow::{BlockId, LoopId};
@@ -115,17 +115,20 @@ struct Run<'a> {
 impl Run<'_> {
     fn region(&mut self, blocks: &[BlockId]) -> Option<()> {
         self.load(blocks, 1)?;
-        self.count_instructions();
+        let Counts { instructions, doubles, global_loads, expansions } = self.flow.counts;
+        self.profile.instructions += instructions;
+        self.profile.doubles += doubles;
+        self.profile.global_loads += global_loads;
         let recomputable = self.flow.recomputable_words();
         let raises_peak = |profile: &Profile, words: u32| {
             words > profile.frugal || words.saturating_sub(recomputable) > profile.irreducible
         };
         // Most regions could not raise the peak in any order.
-        if raises_peak(&self.profile, self.flow.most_live_words())
-            || self.flow.nodes.iter().any(|node| node.expansion.is_some())
-        {
-            let mut peak = self.scheduler.peak(&self.flow, Window::IN_ORDER);
-            self.note_expansions();
+        if raises_peak(&self.profile, self.flow.most_live_words()) || expansions > 0 {
+            let mut peak = self.scheduler.peak_in_order(&self.flow);
+            if expansions > 0 {
+                self.note_expansions();
+            }
             if raises_peak(&self.profile, peak) {
                 peak = peak.min(self.scheduler.peak_with_loads_sunk(&self.flow));
             }
@@ -151,7 +154,9 @@ impl Run<'_> {
         let cfg = self.function.cfg();
         self.flow.clear();
         for &block in std::iter::repeat_n(blocks, copies).flatten() {
-            cfg.instrs(block).for_each(|instr| self.flow.push(instr));
+            for instr in cfg.instrs(block) {
+                self.flow.push(instr);
+            }
         }
         for next in cfg.successors(*blocks.last()?) {
             let mut steps = 0;
@@ -167,31 +172,16 @@ impl Run<'_> {
 
     fn hoist(&mut self) {
         let Self { flow, scheduler, profile, .. } = self;
-        for (most, window) in [(&mut profile.near, Window::NEAR), (&mut profile.far, Window::FAR)] {
-            if flow.most_live_words() > *most {
-                *most = scheduler.peak(flow, window).max(*most);
-            }
-        }
-    }
-
-    fn count_instructions(&mut self) {
-        for instr in self.flow.nodes.iter().filter_map(|node| node.instr) {
-            let behaviour = &self.simulator.behaviours[self.function.body.instrs[instr].op.index()];
-            let is_global =
-                matches!(behaviour.kind, Kind::Load(Memory::Global) | Kind::LoadReadOnly);
-            self.profile.instructions += 1;
-            self.profile.doubles += u32::from(behaviour.is_double);
-            self.profile.global_loads += u32::from(is_global);
-        }
+        scheduler.raise_to_lifted(flow, [&mut profile.near, &mut profile.far]);
     }
 
     /// Reads the schedule just made.
     fn note_expansions(&mut self) {
         for index in 0..self.flow.nodes.len() {
-            let (node, live) = (self.flow.nodes[index], self.scheduler.live_after(index));
+            let (node, live) = (&self.flow.nodes[index], || self.scheduler.live_after(index));
             match node.expansion.zip(node.instr) {
-                Some((Expansion::Call, instr)) => self.note_call(instr, live),
-                Some((expansion, _)) => self.profile.raise(expansion as usize, live),
+                Some((Expansion::Call, instr)) => self.note_call(instr, live()),
+                Some((expansion, _)) => self.profile.raise(expansion as usize, live()),
                 None => {}
             }
         }

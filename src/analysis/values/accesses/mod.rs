@@ -8,7 +8,8 @@ mod cost;
 mod layout;
 mod sites;
 
-use cranelift_entity::SecondaryMap;
+use std::sync::RwLock;
+
 use rustc_hash::FxHashMap;
 
 use self::cost::period_bytes;
@@ -19,16 +20,17 @@ pub use self::layout::Change;
 pub use self::sites::AccessOp;
 use self::sites::{Site, may_have_sites};
 pub(super) use self::sites::{Windows, sites};
-use super::WARP_SIZE;
 use super::symbolic::{Evaluator, Expr};
 use super::warp::{Spread, SpreadId};
-use crate::analysis::FunctionAnalysis;
+use super::{ModuleCache, WARP_SIZE};
+use crate::analysis::{FunctionAnalysis, ModuleAnalysis};
 use crate::flow::BlockId;
 use crate::isa::{Space, Target};
 use crate::sema::InstrId;
 
 /// Nothing that a lane moves by itself is wider.
 const MOST_BYTES_PER_LANE: u32 = 64;
+const MOST_KEPT_COSTS: usize = 800;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Access {
@@ -126,6 +128,10 @@ impl Access {
         }
     }
 
+    fn manner(&self) -> Manner {
+        (self.bytes, self.space, self.lanes)
+    }
+
     /// A loop is taken to make this many trips, to rank accesses by.
     pub fn weight(loop_depth: u32) -> u64 {
         const TRIPS: u64 = 8;
@@ -156,9 +162,8 @@ pub(super) fn list(function: &FunctionAnalysis) -> Vec<Access> {
 }
 
 fn measure(evaluator: &mut Evaluator, accesses: &mut [Access]) {
-    let function = evaluator.function;
-    let (mut costs, mut by_contents) = (FxHashMap::default(), FxHashMap::default());
-    let mut first_alike = SecondaryMap::<SpreadId, Option<SpreadId>>::new();
+    let (function, mut costs) = (evaluator.function, FxHashMap::default());
+    let ModuleAnalysis { values: ModuleCache { costs: of_module, .. }, arch, .. } = function.parent;
     for access in accesses
         .iter_mut()
         .filter(|access| access.lanes != 0 && function.cfg().is_reachable(access.block))
@@ -171,19 +176,31 @@ fn measure(evaluator: &mut Evaluator, accesses: &mut [Access]) {
         };
         let spread = evaluator.spread_without_constant(expr, access.block);
         access.address = Some(Address { expr, spread });
-        let spread = *first_alike[spread].get_or_insert_with(|| {
-            *by_contents.entry(evaluator.warp.spreads[spread]).or_insert(spread)
+        let shift = expr.constant & (period_bytes(access.space, *arch) - 1);
+        access.cost = *costs.entry((spread, shift, access.manner())).or_insert_with(|| {
+            of_module.cost(access, evaluator.warp.spreads[spread].plus(shift), *arch)
         });
-        let shift = expr.constant & (period_bytes(access.space, function.parent.arch) - 1);
-        access.cost = *costs
-            .entry((spread, shift, access.bytes, access.space, access.lanes))
-            .or_insert_with(|| {
-                Cost::new(
-                    access,
-                    &evaluator.warp.spreads[spread].add(&Spread::constant(shift)),
-                    function.parent.arch,
-                )
-            });
+    }
+}
+
+/// The costs met in one module, whose kernels walk memory in the same few ways.
+#[derive(Default)]
+pub(super) struct Costs(RwLock<FxHashMap<(Spread, Manner), Cost>>);
+
+/// What an access's cost depends on, beside its addresses.
+type Manner = (Option<u32>, Option<Space>, u32);
+
+impl Costs {
+    fn cost(&self, access: &Access, spread: Spread, arch: Target) -> Cost {
+        let key = (spread, access.manner());
+        if let Some(&cost) = self.0.read().ok().as_ref().and_then(|known| known.get(&key)) {
+            return cost;
+        }
+        let cost = Cost::new(access, &spread, arch);
+        if let Some(mut known) = self.0.write().ok().filter(|known| known.len() < MOST_KEPT_COSTS) {
+            known.insert(key, cost);
+        }
+        cost
     }
 }
 
@@ -205,7 +222,7 @@ impl FunctionAnalysis<'_> {
     pub fn footprint(&self, access: &Access, active: u32) -> Option<Footprint> {
         let Address { expr, spread } = access.address?;
         let spread = self.evaluate(|evaluator| evaluator.warp.spreads[spread])?;
-        access.footprint_of(&spread.add(&Spread::constant(expr.constant)), active)
+        access.footprint_of(&spread.plus(expr.constant), active)
     }
 
     /// The address of each lane of the first warp, in bytes from an aligned base.

@@ -9,6 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::polynomial::{Atom, AtomId, Expr, SumId, Term, Terms, Traits};
 use crate::analysis::values::{Uniformity, WARP_SIZE, sign_extend};
+use crate::sema::VarId;
 
 /// Longer sums are folded into one atom, so that each operation takes constant time.
 const MOST_TERMS: usize = 24;
@@ -67,6 +68,18 @@ impl Algebra {
         };
         algebra.add_sum(&[], Traits::default());
         algebra
+    }
+
+    pub fn rename(&mut self, rename: impl Fn(VarId) -> VarId) {
+        let mut renamed = Vec::new();
+        for entry in self.atoms.values_mut() {
+            let old = entry.atom;
+            if let Atom::Symbol(variable) | Atom::Fixed { variable, .. } = &mut entry.atom {
+                *variable = rename(*variable);
+                renamed.extend(self.atom_ids.remove(&old).map(|expr| (entry.atom, expr)));
+            }
+        }
+        self.atom_ids.extend(renamed);
     }
 
     pub fn is_exhausted(&self) -> bool {
@@ -289,8 +302,16 @@ impl Algebra {
         if self.traits(expr).is_symbolic || self.is_exhausted() {
             return None;
         }
-        let mut values = vec![expr.constant; self.threads];
         self.thread_values += self.terms_of(expr.sum).len() * (self.threads / 8);
+        if let [only] = *self.terms_of(expr.sum)
+            && only.coefficient == 1
+            && let Some(atom) = only.sole_factor()
+        {
+            return Some(
+                self.atom_values(atom).iter().map(|own| own.wrapping_add(expr.constant)).collect(),
+            );
+        }
+        let mut values = vec![expr.constant; self.threads];
         for &term in self.terms_of(expr.sum) {
             let mut factors = term.factors().map(|atom| &*self.atoms[atom].values);
             let mut product = Cow::Borrowed(factors.next()?);
@@ -301,6 +322,9 @@ impl Algebra {
             // Vector units multiply 64-bit numbers slowly.
             match term.coefficient {
                 1 => pairs.for_each(|(sum, &own)| *sum = sum.wrapping_add(own)),
+                factor if factor.count_ones() == 1 => pairs.for_each(|(sum, &own)| {
+                    *sum = sum.wrapping_add(own << factor.trailing_zeros())
+                }),
                 factor => {
                     pairs.for_each(|(sum, &own)| *sum = sum.wrapping_add(own.wrapping_mul(factor)))
                 }
@@ -312,12 +336,12 @@ impl Algebra {
     pub fn extent(&mut self, expr: Expr) -> Option<Extent> {
         if self.sums[expr.sum].extent.is_none() {
             let values = self.values(expr.without_constant())?;
-            self.sums[expr.sum].extent = Some(Extent {
-                least: values.iter().copied().min()?,
-                most: values.iter().copied().max()?,
-                bits: values.iter().fold(0, |bits, value| bits | value),
-                level: level_of(&values),
-            });
+            let (least, most, bits) =
+                values.iter().fold((i64::MAX, i64::MIN, 0), |(least, most, bits), &value| {
+                    (value.min(least), value.max(most), bits | value)
+                });
+            self.sums[expr.sum].extent =
+                Some(Extent { least, most, bits, level: level_of(&values) });
         }
         let extent = self.sums[expr.sum].extent?;
         let (least, most) =

@@ -29,6 +29,13 @@ pub struct Formulas {
     counted: FxHashMap<SumId, Expr>,
 }
 
+impl Formulas {
+    pub fn forget_names(&mut self) {
+        self.texts.clear();
+        self.names.clear();
+    }
+}
+
 impl Evaluator<'_> {
     pub fn formula(&mut self, expr: Expr) -> String {
         if !self.formulas.texts.contains_key(&expr.sum) {
@@ -113,6 +120,7 @@ struct Writer<'a, 'b> {
 }
 
 impl Writer<'_, '_> {
+    #[inline(always)]
     fn put(&mut self, text: &str) {
         self.text += text;
     }
@@ -129,14 +137,25 @@ impl Writer<'_, '_> {
     /// Returns the constant that is still to be written.
     fn terms(&mut self, expr: Expr) -> i64 {
         let expr = self.evaluator.with_counters(expr);
+        if let Some(constant) = expr.as_constant() {
+            return constant;
+        }
         let terms = self.evaluator.algebra.terms(expr);
+        if let [only] = terms[..]
+            && self.text.len() <= MOST_BYTES
+        {
+            self.term(only, self.text.len(), true);
+            return expr.constant;
+        }
         let (mut bases, mut offsets) = (Terms::new(), Terms::new());
         for &term in terms.iter() {
             if self.nesting == 0 && self.is_base(term) { &mut bases } else { &mut offsets }
                 .push(term);
         }
         let start = self.text.len();
-        self.sum(&mut bases, start);
+        if !bases.is_empty() {
+            self.sum(&mut bases, start);
+        }
         let divisor =
             offsets.iter().fold(0, |divisor, term| gcd(divisor, term.coefficient.unsigned_abs()));
         if let Ok(divisor @ 2..) = i64::try_from(divisor)
@@ -177,12 +196,12 @@ impl Writer<'_, '_> {
     }
 
     fn sign(&mut self, number: i64, start: usize) {
-        self.put(match (self.text.len() == start, number < 0) {
-            (true, false) => "",
-            (true, true) => "-",
-            (false, false) => " + ",
-            (false, true) => " - ",
-        });
+        match (self.text.len() == start, number < 0) {
+            (true, false) => {}
+            (true, true) => self.put("-"),
+            (false, false) => self.put(" + "),
+            (false, true) => self.put(" - "),
+        }
     }
 
     fn bracketed(&mut self, terms: &mut Terms) {
@@ -297,13 +316,13 @@ impl Writer<'_, '_> {
 
     /// One source of an operator, in brackets unless it is a single word.
     fn operand(&mut self, source: Expr) {
-        let is_single = source.as_constant().is_some() || {
-            let shown = self.evaluator.with_counters(source);
-            self.evaluator.algebra.as_atom(shown).is_some()
-        };
-        self.put(if is_single { "" } else { "(" });
+        let shown = self.evaluator.with_counters(source);
+        if source.as_constant().is_some() || self.evaluator.algebra.as_atom(shown).is_some() {
+            return self.argument(source);
+        }
+        self.put("(");
         self.argument(source);
-        self.put(if is_single { "" } else { ")" });
+        self.put(")");
     }
 
     fn argument(&mut self, source: Expr) {

@@ -126,34 +126,35 @@ impl Evaluator<'_> {
         if let Some(known) = self.algebra.find(&atom) {
             return Some(known);
         }
-        let [x, y, z] = self.shape.dimensions.map(i64::from);
-        let below = |thread: i64| (1 << (thread % WARP_SIZE as i64)) - 1;
-        let of_thread: &dyn Fn(i64) -> i64 =
-            match (register, axis) {
-                (Ntid, Some(axis)) => return Some(Expr::constant([x, y, z, 0][axis as usize])),
-                (Tid, Some(Axis::X)) => &|thread| thread % x,
-                (Tid, Some(Axis::Y)) => &|thread| thread / x % y,
-                (Tid, Some(Axis::Z)) => &|thread| thread / x / y,
-                (Laneid, _) => &|thread| thread % WARP_SIZE as i64,
-                (LanemaskEq, _) => &|thread| below(thread) + 1,
-                (LanemaskLt, _) => &below,
-                (LanemaskLe, _) => &|thread| 2 * below(thread) + 1,
-                (LanemaskGe, _) => &|thread| !below(thread),
-                (LanemaskGt, _) => &|thread| !(2 * below(thread) + 1),
-                // These change while a thread runs, so two reads are two values.
-                (
-                    Tid | Clock | ClockHi | Clock64 | Pm(_) | Pm64(_) | Globaltimer | GlobaltimerLo
-                    | GlobaltimerHi,
-                    _,
-                ) => return None,
-                _ => {
-                    return Some(self.algebra.symbol(
+        let [x, y, z] = self.shape.dimensions;
+        let below = |thread: u32| (1 << (thread % WARP_SIZE as u32)) - 1;
+        let of_thread: &dyn Fn(u32) -> i64 = match (register, axis) {
+            (Ntid, Some(axis)) => return Some(Expr::constant([x, y, z, 0][axis as usize].into())),
+            (Tid, Some(Axis::X)) => &|thread| (thread % x).into(),
+            (Tid, Some(Axis::Y)) => &|thread| (thread / x % y).into(),
+            (Tid, Some(Axis::Z)) => &|thread| (thread / x / y).into(),
+            (Laneid, _) => &|thread| (thread % WARP_SIZE as u32).into(),
+            (LanemaskEq, _) => &|thread| below(thread) + 1,
+            (LanemaskLt, _) => &below,
+            (LanemaskLe, _) => &|thread| 2 * below(thread) + 1,
+            (LanemaskGe, _) => &|thread| !below(thread),
+            (LanemaskGt, _) => &|thread| !(2 * below(thread) + 1),
+            // These change while a thread runs, so two reads are two values.
+            (
+                Tid | Clock | ClockHi | Clock64 | Pm(_) | Pm64(_) | Globaltimer | GlobaltimerLo
+                | GlobaltimerHi,
+                _,
+            ) => return None,
+            _ => {
+                return Some(
+                    self.algebra.symbol(
                         atom,
                         Traits::symbolic(special_register(register, axis, self.shape)),
-                    ));
-                }
-            };
-        let values = (0..self.algebra.threads as i64).map(of_thread).collect();
+                    ),
+                );
+            }
+        };
+        let values = (0..self.algebra.threads as u32).map(of_thread).collect();
         Some(self.algebra.tabulate(atom, 0, values))
     }
 

@@ -19,6 +19,8 @@ mod polynomial;
 mod rewrite;
 mod tables;
 
+use std::mem::replace;
+
 use cranelift_entity::SecondaryMap;
 
 pub(super) use self::algebra::Algebra;
@@ -30,7 +32,7 @@ use super::{BlockShape, Def, Ssa, Uniformities, Uniformity, ValueId};
 use crate::analysis::FunctionAnalysis;
 use crate::flow::BlockId;
 use crate::isa::Device;
-use crate::sema::InstrId;
+use crate::sema::{InstrId, Operand, VarId};
 
 /// Deeper values are left opaque, which bounds every recursion over atoms.
 const MOST_DEPTH: u32 = 40;
@@ -86,6 +88,12 @@ impl Evaluation {
         }
     }
 
+    /// Makes it hold for a function that has other names and other variables of its own.
+    pub fn rename(&mut self, variable: impl Fn(VarId) -> VarId) {
+        self.algebra.rename(variable);
+        self.formulas.forget_names();
+    }
+
     pub fn evaluator<'a>(
         &'a mut self,
         function: &'a FunctionAnalysis,
@@ -135,7 +143,11 @@ impl Evaluator<'_> {
         std::mem::swap(self.stack, self.missing);
         while let Some(&value) = self.stack.last() {
             if !matches!(self.states[value], State::Done(_)) {
-                self.states[value] = State::Waiting;
+                let is_new =
+                    matches!(replace(&mut self.states[value], State::Waiting), State::Unseen);
+                if is_new && self.wait_for_sources(value) {
+                    continue;
+                }
                 let expr = self.define(value);
                 if !self.missing.is_empty() {
                     self.stack.append(self.missing);
@@ -148,7 +160,27 @@ impl Evaluator<'_> {
         }
     }
 
+    /// Spares plain arithmetic an attempt that would only find its sources missing.
+    #[inline]
+    fn wait_for_sources(&mut self, value: ValueId) -> bool {
+        let Def::Result { instr, .. } = self.ssa.def(value) else { return false };
+        let is_unseen = |source: &&ValueId| matches!(self.states[**source], State::Unseen);
+        let (mut unseen, waiting) =
+            (self.ssa.reads(instr).iter().filter(is_unseen), self.stack.len());
+        let is_plain = |operand| matches!(operand, &Operand::Reg(_) | &Operand::Int(_));
+        if let Some(&first) = unseen.next()
+            && self.function.body.instrs[instr].guard.is_none()
+            && self.function.integer_operation(instr).is_some()
+            && self.function.operands(instr).iter().all(is_plain)
+        {
+            self.stack.push(first);
+            unseen.for_each(|&source| self.stack.push(source));
+        }
+        self.stack.len() > waiting
+    }
+
     /// `None` if the value is still to be evaluated, which this asks for.
+    #[inline]
     fn read(&mut self, block: BlockId, value: ValueId) -> Option<Expr> {
         let expr = match self.states[value] {
             State::Done(expr) => expr,
@@ -159,9 +191,14 @@ impl Evaluator<'_> {
                 return None;
             }
         };
-        if !self.algebra.traits(expr).is_variant {
+        if !self.algebra.traits(expr).is_variant || self.ssa.block(value) == block {
             return Some(expr);
         }
+        Some(self.after_loops(block, value, expr))
+    }
+
+    /// Adds what leaving a loop on different trips does to `expr`, the polynomial of `value`.
+    fn after_loops(&mut self, block: BlockId, value: ValueId, expr: Expr) -> Expr {
         let exits = loops_left(self.function, self.ssa, value, block)
             .map(|left| (self.facts.exit(self.function, left, block).level, left));
         match exits.max() {
@@ -169,9 +206,9 @@ impl Evaluator<'_> {
                 let traits = Traits { is_variant: true, ..Traits::symbolic(level) };
                 let stagger =
                     self.algebra.symbol(Atom::Stagger { value, left, reader: block }, traits);
-                Some(self.algebra.add(expr, stagger, 64))
+                self.algebra.add(expr, stagger, 64)
             }
-            _ => Some(expr),
+            _ => expr,
         }
     }
 

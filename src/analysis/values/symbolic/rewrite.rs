@@ -6,7 +6,7 @@
 
 use super::Algebra;
 use super::polynomial::{Atom, Expr, Terms, Traits};
-use crate::analysis::values::{IntKind, IntOp, Uniformity, sign_extend, truncate};
+use crate::analysis::values::{IntKind, IntOp, Relation, Uniformity, sign_extend, truncate};
 use crate::isa::SpecialRegister;
 
 /// A larger coefficient comes from hashing or from packing fields, where overflow is the point.
@@ -33,22 +33,22 @@ impl IntOp {
         }
 
         match self.kind {
-            IntKind::Compare { relation, with: None } if self.result_bits == 1 => {
+            // Vector units can subtract 64-bit numbers, but not compare them.
+            IntKind::Compare { relation, with: None }
+                if self.result_bits == 1 && self.bits < 64 =>
+            {
+                use Relation::*;
                 // Flipping the sign bit makes signed numbers order as unsigned ones.
-                let ordered = |number: i64| {
-                    truncate(number as u64, self.bits) ^ u64::from(self.signed) << (self.bits - 1)
-                };
-                let [less, equal, greater] = [0, 1, 2].map(|a| i64::from(relation.holds(a, 1)));
-                let bound = ordered(b);
-                each(values, |a| {
-                    if ordered(a) < bound {
-                        less
-                    } else if ordered(a) == bound {
-                        equal
-                    } else {
-                        greater
-                    }
-                });
+                let (mask, sign) =
+                    (truncate(u64::MAX, self.bits), u64::from(self.signed) << (self.bits - 1));
+                let ordered = |number: i64| number as u64 & mask ^ sign;
+                let negation = u64::from(matches!(relation, Ne | Ge | Gt));
+                let borrow = |a: u64, b: u64| (a.wrapping_sub(b) >> 63 ^ negation) as i64;
+                let bound = ordered(b) + u64::from(matches!(relation, Le | Gt));
+                match relation {
+                    Eq | Ne => each(values, |a| borrow(ordered(a) ^ bound, 1)),
+                    _ => each(values, |a| borrow(ordered(a), bound)),
+                }
             }
             IntKind::And => {
                 each(values, |a| Self { kind: IntKind::And, ..self }.apply_signed([a, b, c, d]))

@@ -34,6 +34,8 @@ pub fn solve(
         budget,
     };
     solver.facts.values.resize(ssa.value_count());
+    solver.facts.branches.resize(function.cfg().block_count());
+    solver.facts.joins.resize(function.cfg().block_count());
     solver.solve()?;
     Some(solver.facts)
 }
@@ -56,9 +58,10 @@ fn escaping_reads(
     let mut escapes = Vec::new();
     for &block in cfg.reverse_postorder() {
         let own_loop = loops.innermost(block);
+        let is_foreign =
+            |value| loops.innermost(ssa.block(value)).is_some_and(|home| Some(home) != own_loop);
         let mut add = |user, value| {
-            let home = loops.innermost(ssa.block(value));
-            if home.is_none() || home == own_loop {
+            if !is_foreign(value) {
                 return Some(());
             }
             for left in loops_left(function, ssa, value, block) {
@@ -69,6 +72,12 @@ fn escaping_reads(
         };
         for phi in ssa.phis(block) {
             ssa.merged(phi).try_for_each(|value| add(User::Merge(phi), value))?;
+        }
+        let (reads, mut defined) = ssa.within(cfg, block);
+        if !reads.iter().any(|&value| is_foreign(value))
+            && !defined.any(|value| matches!(ssa.def(value), Def::Guarded { .. }))
+        {
+            continue;
         }
         for instr in cfg.instrs(block) {
             ssa.reads(instr).iter().try_for_each(|&value| add(User::Instr(instr), value))?;
@@ -118,7 +127,9 @@ impl Solver<'_> {
                     }
                 }
             }
-            cfg.instrs(block).try_for_each(|instr| self.visit(block, instr))?;
+            for instr in cfg.instrs(block) {
+                self.visit(block, instr)?;
+            }
         }
         self.reached = EVERY_BLOCK;
         while let Some(Read { user, value, block }) = self.stale.pop() {
@@ -170,16 +181,25 @@ impl Solver<'_> {
         }
     }
 
+    #[inline(always)]
     fn visit(&mut self, block: BlockId, instr: InstrId) -> Option<()> {
-        let (ssa, opcode) = (self.ssa, self.function.operation(instr).opcode);
-        let has_guard = self.function.body.instrs[instr].guard.is_some();
-        if !has_guard
-            && sources::is_arithmetic(opcode)
-            && let Some(value) = ssa.sole_result(instr)
-        {
-            self.raise(value, self.read_all(block, ssa.reads(instr)));
-            return Some(());
+        let (ssa, written) = (self.ssa, &self.function.body.instrs[instr]);
+        let opcode = self.function.module.operation(written).opcode;
+        match ssa.sole_result(instr) {
+            Some(value) if sources::follows_its_reads(self.function.body, written, opcode) => {
+                self.raise(value, self.read_all(block, ssa.reads(instr)));
+                Some(())
+            }
+            None if opcode == Opcode::St || ssa.reads(instr).is_empty() && written.written == 0 => {
+                Some(())
+            }
+            _ => self.visit_closely(block, instr, opcode),
         }
+    }
+
+    #[inline(never)]
+    fn visit_closely(&mut self, block: BlockId, instr: InstrId, opcode: Opcode) -> Option<()> {
+        let (ssa, has_guard) = (self.ssa, self.function.body.instrs[instr].guard.is_some());
         let (guard, sources) = ssa.reads(instr).split_at(usize::from(has_guard));
         let guard = self.read_all(block, guard);
         if matches!(opcode, Opcode::Bra | Opcode::Brx | Opcode::Ret | Opcode::Exit | Opcode::Trap) {

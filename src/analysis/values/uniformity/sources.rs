@@ -6,7 +6,7 @@ use crate::analysis::FunctionAnalysis;
 use crate::analysis::values::{BlockShape, ValueId, WARP_SIZE};
 use crate::flow::BlockId;
 use crate::isa::{Axis, Modifier, Opcode, Space, SpecialRegister};
-use crate::sema::{InstrId, Operand, Symbol};
+use crate::sema::{Body, Instr, InstrId, Operand, Symbol};
 
 /// How far back the instruction that sets a carry may stand.
 const MOST_INSTRUCTIONS_AFTER_CARRY: usize = 16;
@@ -43,10 +43,17 @@ pub fn special_register(
 }
 
 /// The commonest of the instructions whose result is as uniform as the registers that they read.
-#[inline]
-pub fn is_arithmetic(opcode: Opcode) -> bool {
+#[inline(always)]
+pub fn follows_its_reads(body: &Body, instr: &Instr, opcode: Opcode) -> bool {
     use Opcode::*;
-    matches!(opcode, Add | Sub | Mul | Mad | Fma | And | Or | Xor | Shl | Shr | Setp | Selp)
+    match opcode {
+        Add | Sub | Mul | Mad | Fma | And | Or | Xor | Shl | Shr | Setp | Selp => true,
+        Mov | Cvt => !matches!(
+            body[instr.operands],
+            [_, Operand::Special { .. } | Operand::Vector(_)] | [_, _, _, ..]
+        ),
+        _ => false,
+    }
 }
 
 /// Who sees the same contents at one address. A race on it is another rule's to find.

@@ -42,7 +42,7 @@ impl Evaluator<'_> {
             return Spread::constant(constant);
         }
         let sum = self.spread_without_constant(expr, at);
-        self.warp.spreads[sum].add(&Spread::constant(expr.constant))
+        self.warp.spreads[sum].plus(expr.constant)
     }
 
     pub fn spread_without_constant(&mut self, expr: Expr, at: BlockId) -> SpreadId {
@@ -79,6 +79,13 @@ impl Evaluator<'_> {
     }
 
     pub fn term_spread(&mut self, term: Term, at: BlockId) -> Spread {
+        if let Some(atom) = term.sole_factor()
+            && term.coefficient != 0
+        {
+            let mut spread = self.atom_spread(atom, at);
+            spread.scale(term.coefficient);
+            return spread;
+        }
         term.factors().fold(Spread::constant(term.coefficient), |product, atom| {
             product.multiply(&self.atom_spread(atom, at))
         })

@@ -35,7 +35,9 @@ pub enum Offset {
 
 impl Lanes {
     pub fn is_uniform(&self) -> bool {
-        self.values.iter().fold(0, |differing, value| differing | value ^ self.values[0]) == 0
+        let first = self.values[0];
+        self.values[WARP_SIZE - 1] == first
+            && self.values.iter().fold(0, |differing, value| differing | value ^ first) == 0
     }
 
     fn is_exact(&self) -> bool {
@@ -124,6 +126,22 @@ impl Spread {
                 sum.assumes_interior |= lanes.assumes_interior;
             }
             _ => *self = self.blend(other),
+        }
+    }
+
+    pub fn plus(&self, amount: i64) -> Self {
+        let mut sum = *self;
+        if let Self::Lanes(lanes) = &mut sum {
+            lanes.values.iter_mut().for_each(|value| *value = value.wrapping_add(amount));
+        }
+        sum
+    }
+
+    /// `multiply`, by a constant other than zero.
+    pub fn scale(&mut self, factor: i64) {
+        if let Self::Lanes(lanes) = self {
+            lanes.assumes_interior = lanes.assumes_interior && !lanes.is_zero();
+            lanes.values.iter_mut().for_each(|value| *value = value.wrapping_mul(factor));
         }
     }
 

@@ -20,6 +20,8 @@ use crate::analysis::proofs::value::{Basis, Mark, Pointer};
 use crate::isa::Space;
 use crate::sema::VarId;
 
+const MOST_CLEAN_GROUPS: usize = 1 << 16;
+
 /// An access that may take part in a race.
 #[derive(Clone, Copy)]
 struct Member<'t> {
@@ -34,7 +36,7 @@ struct Member<'t> {
     phase: Option<Site>,
 }
 
-/// Fingerprints of the groups in which no two threads met. Loops and later runs repeat them.
+/// Fingerprints of the groups in which no two threads met. Loops, runs and kernels repeat them.
 #[derive(Default)]
 pub struct CleanGroups(FxHashSet<u64>);
 
@@ -46,6 +48,9 @@ struct Group {
 }
 
 pub(super) fn check(context: &Context, clean: &mut CleanGroups, found: &mut Found) {
+    if clean.0.len() > MOST_CLEAN_GROUPS {
+        clean.0.clear();
+    }
     let (mut phase, mut shadow) = (Vec::new(), Shadow::default());
     let (mut warp_epoch, mut last_barrier) = (0, None);
     // While threads wait for each other on different sides of a branch, the trace's order says nothing.
@@ -56,7 +61,7 @@ pub(super) fn check(context: &Context, clean: &mut CleanGroups, found: &mut Foun
             for group in phase.chunk_by(|a, b| a.group == b.group) {
                 let is_written = group.iter().any(|member| member.access.kind != AccessKind::Load);
                 if is_written
-                    && let print = fingerprint(group)
+                    && let print = fingerprint(context, group)
                     && !clean.0.contains(&print)
                     && sweep::is_clean(context, group, &mut shadow, found)
                 {
@@ -99,10 +104,13 @@ pub(super) fn check(context: &Context, clean: &mut CleanGroups, found: &mut Foun
     finish(&mut phase, is_block_tangled);
 }
 
-fn fingerprint(group: &[Member]) -> u64 {
+/// Of all that decides whether two threads meet.
+fn fingerprint(context: &Context, group: &[Member]) -> u64 {
     let mut hasher = FxHasher::default();
-    for Member { event, access, warp_epoch, .. } in group {
-        (event.site, access.address.identity(), warp_epoch - group[0].warp_epoch).hash(&mut hasher);
+    group[0].group.variable.map(|id| context.module.variables[id].bytes).hash(&mut hasher);
+    for Member { event, access, warp_epoch, is_picked_by_input, .. } in group {
+        (access.kind, access.bytes, access.is_volatile, is_picked_by_input).hash(&mut hasher);
+        (access.address.identity(), warp_epoch - group[0].warp_epoch).hash(&mut hasher);
         event.active.hash(&mut hasher);
     }
     hasher.finish()
