@@ -160,6 +160,13 @@ impl Body {
         self.symbols.dedup();
     }
 
+    pub(super) fn shrink_to_fit(&mut self) {
+        self.registers.shrink_to_fit();
+        self.labels.shrink_to_fit();
+        self.operands.shrink_to_fit();
+        self.symbols.shrink_to_fit();
+    }
+
     /// Gives a body with no code, and keeps the room that the code took for the next function.
     pub(super) fn take_declarations(&mut self) -> Self {
         self.instrs.clear();

@@ -70,6 +70,7 @@ impl Resolver<'_, '_> {
             return self.body.take_declarations();
         }
         let mut body = Body { has_errors: written.is_damaged, ..take(&mut self.body) };
+        body.shrink_to_fit();
 
         if self.keep != Keep::All && !self.module.has_opcode(&body, Opcode::Call) {
             self.body.operand_spans = take(&mut body.operand_spans);
@@ -86,7 +87,7 @@ impl Resolver<'_, '_> {
                 operands += self.tree[instruction.operands].len();
             }
         }
-        // Vectors hold further operands. Room that stays untouched costs no memory.
+        // Vectors hold further operands.
         self.body.instrs.reserve_exact(instrs);
         self.body.registers.reserve_exact(instrs);
         self.body.operands.reserve_exact(operands + operands / 4);
