@@ -15,16 +15,17 @@ pub struct Lists<K, T> {
 
 impl<K: EntityRef, T: Copy> Lists<K, T> {
     /// Groups `pairs` by key, and keeps their order within each list.
-    pub fn group(key_count: usize, pairs: &[(K, T)]) -> Self {
+    pub fn group(key_count: usize, pairs: impl DoubleEndedIterator<Item = (K, T)> + Clone) -> Self {
         let mut starts = vec![0; key_count + 1];
-        pairs.iter().for_each(|(key, _)| starts[key.index()] += 1);
+        pairs.clone().for_each(|(key, _)| starts[key.index()] += 1);
         let mut total = 0;
         for start in &mut starts {
             total += *start;
             *start = total;
         }
-        let mut items = pairs.first().map_or_else(Vec::new, |&(_, any)| vec![any; pairs.len()]);
-        for &(key, item) in pairs.iter().rev() {
+        let mut items =
+            pairs.clone().next().map_or_else(Vec::new, |(_, any)| vec![any; total as usize]);
+        for (key, item) in pairs.rev() {
             let start = &mut starts[key.index()];
             *start -= 1;
             items[*start as usize] = item;
@@ -43,6 +44,7 @@ impl<K: EntityRef, T> Index<K> for Lists<K, T> {
 
     #[inline]
     fn index(&self, key: K) -> &[T] {
-        &self.items[self.starts[key.index()] as usize..self.starts[key.index() + 1] as usize]
+        let end = self.starts[key.index() + 1] as usize;
+        &self.items[self.starts[key.index()] as usize..end]
     }
 }

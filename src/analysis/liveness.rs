@@ -61,7 +61,10 @@ impl Liveness {
     pub fn new(function: &FunctionAnalysis) -> Option<Self> {
         let cfg = function.cfg();
         let mut liveness = Self {
-            live_in: Lists::group(cfg.block_count(), &solve(cfg, &effects(function))?),
+            live_in: Lists::group(
+                cfg.block_count(),
+                solve(cfg, &effects(function))?.iter().copied(),
+            ),
             pressure: Vec::new(),
             max: Pressure::default(),
             peak: None,
@@ -155,7 +158,7 @@ fn effects(function: &FunctionAnalysis) -> Lists<Group, Effect> {
             (Group::new(group), Effect { block, read_first, killed })
         }));
     }
-    Lists::group(group_count, &effects)
+    Lists::group(group_count, effects.iter().copied())
 }
 
 fn solve(cfg: &Cfg, groups: &Lists<Group, Effect>) -> Option<Vec<(BlockId, LiveGroup)>> {

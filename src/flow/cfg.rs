@@ -67,7 +67,7 @@ impl Cfg {
             blocks,
             owners,
             graph: DiGraph::new(),
-            predecessors: Lists::group(0, &[]),
+            predecessors: Lists::group(0, std::iter::empty()),
             reverse_postorder: Vec::new(),
             ranks: SecondaryMap::new(),
         };
@@ -88,7 +88,7 @@ impl Cfg {
                 .map(|it| BlockId::new(it.index()));
             edges.extend(sources.filter(|&it| cfg.is_reachable(it)).map(|source| (block, source)));
         }
-        cfg.predecessors = Lists::group(cfg.block_count(), &edges);
+        cfg.predecessors = Lists::group(cfg.block_count(), edges.iter().copied());
         cfg
     }
 

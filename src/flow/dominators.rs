@@ -7,6 +7,7 @@
 use cranelift_entity::EntityRef;
 
 use super::{BlockId, Cfg};
+use crate::lists::Lists;
 
 const NONE: u32 = u32::MAX;
 
@@ -98,41 +99,16 @@ impl Dominators {
     }
 }
 
-/// Neighbour lists, packed into one array.
-struct Adjacency {
-    starts: Vec<u32>,
-    neighbours: Vec<u32>,
-}
-
-impl Adjacency {
-    fn new(node_count: usize, edges: impl Iterator<Item = (u32, u32)> + Clone) -> Self {
-        let mut starts = vec![0; node_count + 1];
-        edges.clone().for_each(|(from, _)| starts[from as usize] += 1);
-        for node in 1..starts.len() {
-            starts[node] += starts[node - 1];
-        }
-        let mut neighbours = vec![0; starts[node_count] as usize];
-        for (from, to) in edges {
-            starts[from as usize] -= 1;
-            neighbours[starts[from as usize] as usize] = to;
-        }
-        Self { starts, neighbours }
-    }
-
-    fn of(&self, node: u32) -> &[u32] {
-        &self.neighbours
-            [self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
-    }
-}
-
 /// The nodes in depth-first order, and each one's immediate dominator as a position in that order.
 fn immediate_dominators(
     node_count: usize,
     root: u32,
     edges: &[(u32, u32)],
 ) -> (Vec<u32>, Vec<u32>) {
-    let successors = Adjacency::new(node_count, edges.iter().copied());
-    let predecessors = Adjacency::new(node_count, edges.iter().map(|&(from, to)| (to, from)));
+    let successors =
+        Lists::group(node_count, edges.iter().map(|&(from, to)| (BlockId::from_u32(from), to)));
+    let predecessors =
+        Lists::group(node_count, edges.iter().map(|&(from, to)| (BlockId::from_u32(to), from)));
 
     let mut numbers = vec![NONE; node_count];
     let (mut order, mut parents) = (Vec::with_capacity(node_count), Vec::with_capacity(node_count));
@@ -144,7 +120,9 @@ fn immediate_dominators(
             numbers[node as usize] = number;
             order.push(node);
             parents.push(parent);
-            stack.extend(successors.of(node).iter().map(|&next| (next, number)));
+            stack.extend(
+                successors[BlockId::from_u32(node)].iter().rev().map(|&next| (next, number)),
+            );
         }
     }
 
@@ -153,7 +131,7 @@ fn immediate_dominators(
     let mut ancestors = parents.clone();
     let mut path = Vec::new();
     for current in (1..order.len()).rev() {
-        for &before in predecessors.of(order[current]) {
+        for &before in &predecessors[BlockId::from_u32(order[current])] {
             let start = numbers[before as usize] as usize;
             let mut top = start;
             while top > current && ancestors[top] as usize > current {

@@ -41,7 +41,7 @@ impl Frontiers {
                 return None;
             }
         }
-        Some(Self(Lists::group(cfg.block_count(), &entries)))
+        Some(Self(Lists::group(cfg.block_count(), entries.iter().copied())))
     }
 
     /// In reverse postorder.

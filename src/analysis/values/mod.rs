@@ -39,8 +39,9 @@ pub(super) struct ModuleCache {
     shape_hints: OnceLock<shape::Hints>,
     passed: OnceLock<callers::Passed>,
     costs: accesses::Costs,
-    /// By operation.
+    /// By operation, like the next.
     integer_operations: OnceLock<Vec<Option<IntOp>>>,
+    has_sites: OnceLock<Vec<bool>>,
 }
 
 #[derive(Default)]

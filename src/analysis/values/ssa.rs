@@ -252,7 +252,7 @@ impl Ssa {
             {
                 self.merged(merge).for_each(|input| uses.push((input, User::Merge(merge))));
             }
-            Lists::group(self.values.len(), &uses)
+            Lists::group(self.values.len(), uses.iter().copied())
         });
         &users[value]
     }

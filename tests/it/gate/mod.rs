@@ -12,6 +12,7 @@ mod human;
 mod inputs;
 mod integrations;
 mod merge;
+mod neighbours;
 mod project;
 mod story;
 mod suppression;

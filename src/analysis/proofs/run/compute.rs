@@ -29,10 +29,10 @@ impl Frame<'_, '_, '_> {
         else {
             return;
         };
-        if let Action::Integer(op) = action
-            && self.compute_shared_number(op, operation, destination, sources)
+        if let Operand::Reg(_) = destination
+            && let Some(result) = self.shared_number(action, operation, sources)
         {
-            return;
+            return self.write(destination, result);
         }
         let mut values = Values::new();
         for source in sources {
@@ -78,35 +78,38 @@ impl Frame<'_, '_, '_> {
         self.write(destination, result);
     }
 
-    /// A short cut for arithmetic on numbers that all threads share. False if this is anything else.
+    /// A short cut for literals, and for arithmetic on numbers that all threads share.
     #[inline]
-    fn compute_shared_number(
-        &mut self,
-        op: IntOp,
+    fn shared_number(
+        &self,
+        action: Action,
         operation: &Operation,
-        destination: &Operand,
         sources: &[Operand],
-    ) -> bool {
+    ) -> Option<Value> {
+        let op = match (action, sources) {
+            (Action::Move, &[Operand::Int(literal)]) => {
+                return Some(Value::constant(
+                    literal as u64 & low_bits(operation.ty().map_or(64, Type::bits)),
+                ));
+            }
+            (Action::Integer(op), _) if !matches!(operation.opcode, Opcode::Cvt | Opcode::Setp) => {
+                op
+            }
+            _ => return None,
+        };
         let (mut numbers, mut basis) = ([0; 4], Basis::default());
-        if matches!(operation.opcode, Opcode::Cvt | Opcode::Setp) || sources.len() > numbers.len() {
-            return false;
-        }
-        for (number, source) in numbers.iter_mut().zip(sources) {
+        for (number, source) in numbers.get_mut(..sources.len())?.iter_mut().zip(sources) {
             *number = match *source {
                 Operand::Int(literal) => literal as u64,
-                Operand::Reg(reg)
-                    if let Some(value) = &self.registers[reg.index()].value
-                        && let (Some(shared), Pointer::Unknown) =
-                            (value.lanes.uniform(), value.pointer) =>
-                {
+                Operand::Reg(reg) => {
+                    let value = self.registers[reg.index()].value.as_ref()?;
                     basis |= value.basis;
-                    shared
+                    value.lanes.uniform().filter(|_| value.pointer == Pointer::Unknown)?
                 }
-                _ => return false,
+                _ => return None,
             };
         }
-        self.write(destination, Value::new(Lanes::same(op.apply(numbers)), basis));
-        true
+        Some(Value::new(Lanes::same(op.apply(numbers)), basis))
     }
 
     fn unpack(&mut self, destination: &Operand, whole: &Value, bits: u32) {

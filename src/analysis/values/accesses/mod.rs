@@ -10,6 +10,7 @@ mod sites;
 
 use std::sync::RwLock;
 
+use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 
 use self::cost::period_bytes;
@@ -18,7 +19,7 @@ pub use self::cost::{
 };
 pub use self::layout::Change;
 pub use self::sites::AccessOp;
-use self::sites::{Site, may_have_sites};
+use self::sites::Site;
 pub(super) use self::sites::{Windows, sites};
 use super::symbolic::{Evaluator, Expr};
 use super::warp::{Spread, SpreadId};
@@ -146,11 +147,14 @@ impl Access {
 }
 
 pub(super) fn list(function: &FunctionAnalysis) -> Vec<Access> {
+    let has_sites = function.parent.values.has_sites.get_or_init(|| {
+        let operations = function.module.operations.values();
+        operations.map(|operation| !sites(InstrId::new(0), operation, &[]).is_empty()).collect()
+    });
     let mut accesses = Vec::with_capacity(function.body.instrs.len() / 4);
-    for instr in function.body.instrs.keys() {
-        let operation = function.operation(instr);
-        if may_have_sites(operation) {
-            for site in sites(instr, operation, function.operands(instr)) {
+    for (instr, written) in &function.body.instrs {
+        if has_sites[written.op.index()] {
+            for site in sites(instr, function.operation(instr), function.operands(instr)) {
                 accesses.push(Access::new(function, site));
             }
         }

@@ -49,13 +49,6 @@ pub struct Site {
     pub lanes: u32,
 }
 
-/// Quicker than `sites`, for all the instructions that have none.
-#[inline]
-pub fn may_have_sites(operation: &Operation) -> bool {
-    use Opcode::*;
-    matches!(operation.opcode, Ld | Ldu | St | Atom | Red | Ldmatrix | Stmatrix | Cp)
-}
-
 pub fn sites(instr: InstrId, operation: &Operation, operands: &[Operand]) -> SmallVec<[Site; 2]> {
     let site = |op, operand| Site {
         instr,

@@ -88,7 +88,7 @@ fn escaping_reads(
             }
         }
     }
-    Some(Lists::group(function.loops().count(), &escapes))
+    Some(Lists::group(function.loops().count(), escapes.iter().copied()))
 }
 
 pub(super) struct Solver<'a> {
