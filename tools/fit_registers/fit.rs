@@ -7,11 +7,13 @@ use strum::{EnumCount, IntoEnumIterator};
 
 use crate::samples::Sample;
 
-const STEPS: i32 = 1200;
-const BATCH: usize = 128;
+const STEPS: i32 = 2000;
+const BATCH: usize = 256;
 const LEARNING_RATE: f32 = 0.03;
 /// Below this error the loss is rounded off, since counts are whole numbers.
 const NOISE: f32 = 0.04;
+/// How firmly each family is drawn to the others, so that a few kernels cannot decide its weight.
+const KINSHIP: f32 = 0.015;
 const NUDGE: f32 = 0.01;
 
 #[derive(Clone, Copy)]
@@ -32,7 +34,7 @@ impl Coefficient {
     fn start_and_scale(self) -> (f32, f32) {
         match self {
             Self::Weight(Term::Base, _) => (3.0, 2.0),
-            Self::Weight(Term::Unrolling, _) => (0.0, 2.0),
+            Self::Weight(Term::Unrolling | Term::Calls, _) => (0.0, 2.0),
             Self::Weight(Term::Pressure, _) => (1.0, 0.2),
             Self::Weight(Term::Headroom, _) => (1.1, 0.2),
             Self::Weight(Term::NearLoads | Term::FarLoads, _) => (0.5, 0.5),
@@ -48,6 +50,14 @@ impl Coefficient {
             Self::Weight(Term::Headroom, _) => 1.0 + NUDGE,
             _ => f32::MIN,
         }
+    }
+
+    /// The slope of the penalty for differing from the other families.
+    fn pull(self, model: &Model) -> f32 {
+        let Self::Weight(term, family) = self else { return 0.0 };
+        let weights = model.weights[term as usize];
+        let mean = weights.iter().sum::<f32>() / Family::COUNT as f32;
+        KINSHIP * (weights[family as usize] - mean) / self.start_and_scale().1.powi(2)
     }
 
     fn applies_to(self, sample: &Sample) -> bool {
@@ -92,7 +102,7 @@ fn slopes<'a>(
     coefficients: &[Coefficient],
     batch: impl Iterator<Item = &'a Sample>,
 ) -> Vec<f32> {
-    let mut slopes = vec![0.0; coefficients.len()];
+    let mut slopes = Vec::from_iter(coefficients.iter().map(|it| it.pull(model)));
     for sample in batch {
         let estimate = model.allocation(&sample.case);
         let error = (estimate / sample.registers as f32).ln();

@@ -5,7 +5,7 @@ use std::fmt;
 use super::estimate::{Case, Family, Model};
 use super::occupancy::{Launch, Occupancy};
 use crate::analysis::FunctionAnalysis;
-use crate::isa::Device;
+use crate::isa::{Device, Version};
 use crate::span::Span;
 
 #[derive(Clone, Copy, Debug)]
@@ -74,6 +74,8 @@ impl Case {
             profile: function.profile()?.clone(),
             free: if is_content { limit.registers } else { free_registers(function, device) },
             limit: limit.registers,
+            has_stack: function.module.header.version >= Version(2, 0),
+            has_short_addresses: function.module.header.address_bits == 32,
         })
     }
 }

@@ -53,6 +53,8 @@ pub enum Kind {
     Copy,
     /// An integer sum. With a constant, it may fold into an address.
     Offset,
+    /// A widening product. By a constant, it folds into the sum that makes an address of it.
+    Scaling,
     Compute,
     /// Done by a slower unit: conversions, transcendentals, shuffles, f64.
     SlowCompute,
@@ -163,6 +165,7 @@ fn kind(operation: &Operation) -> Kind {
         Cvt if is_integer => Kind::Copy,
         Neg | Abs if !is_integer => Kind::Copy,
         Add | Sub if is_integer => Kind::Offset,
+        Mul if operation.has(Modifier::Wide) => Kind::Scaling,
         Ld | Ldu => match operation.space() {
             Some(Space::Const) => Kind::LoadConstant,
             Some(Space::Param) => Kind::LoadParameter,

@@ -8,30 +8,35 @@ impl Model {
     pub const FITTED: Self = Self {
         weights: [
             // Kepler, Maxwell, Volta, Ampere, Hopper
-            [ 1.89,  1.81,  3.94,  3.97,  3.94], // Base
-            [ 0.99,  1.03,  0.97,  0.97,  0.93], // Pressure
-            [-0.53, -0.14, -0.36, -0.32, -0.33], // Recomputable
-            [ 0.05,  0.16,  0.39,  0.27,  0.48], // Length
-            [ 0.54,  0.44,  0.18, -0.03,  0.14], // Doubles
-            [ 0.49,  0.58,  0.66,  0.97,  0.95], // NearLoads
-            [ 0.17,  0.93,  0.65,  0.65,  1.14], // FarLoads
-            [ 2.84,  2.28,  2.52,  1.17,  3.46], // Unrolling
-            [ 0.99,  0.52,  0.93,  0.46,  0.74], // GlobalLoads
-            [ 1.14,  1.04,  1.12,  1.02,  1.08], // Headroom
+            [ 1.97,  1.63,  3.90,  3.97,  3.80], // Base
+            [-0.47, -0.79, -0.59, -0.65, -0.83], // NoStack
+            [-0.47, -0.30, -0.34, -0.26, -0.34], // ShortAddresses
+            [ 0.95,  0.98,  0.95,  0.94,  0.90], // Pressure
+            [-0.48, -0.19, -0.37, -0.34, -0.32], // Recomputable
+            [ 0.18,  0.25,  0.19,  0.25,  0.21], // Length
+            [ 0.53,  0.39,  0.18,  0.01,  0.04], // Doubles
+            [ 0.70,  0.53,  0.89,  0.28,  0.90], // Scalings
+            [-0.13,  0.32,  0.47,  0.23,  0.77], // Parameters
+            [-0.37,  0.13,  1.05,  0.79,  2.01], // Calls
+            [ 0.52,  0.71,  0.72,  0.92,  0.85], // NearLoads
+            [ 0.21,  0.84,  0.67,  0.94,  0.96], // FarLoads
+            [ 2.59,  2.03,  2.81,  1.71,  2.94], // Unrolling
+            [ 0.88,  0.34,  0.57,  0.50,  0.49], // GlobalLoads
+            [ 1.15,  1.07,  1.11,  1.05,  1.07], // Headroom
         ],
         scratch: [
-             5.5, // IntegerDivision
-             6.3, // LongProduct
+             5.1, // IntegerDivision
+             5.9, // LongProduct
              2.4, // Texture
-            13.7, // Surface
+            14.3, // Surface
              8.9, // LongDivision
-             8.1, // FloatDivision
-             4.1, // FloatRoot
-            14.2, // DoubleDivision
-            12.4, // DoubleRoot
-             7.6, // DoubleReciprocal
-            -0.7, // Call
-            11.9, // OpaqueCall
+             7.7, // FloatDivision
+             4.2, // FloatRoot
+            13.9, // DoubleDivision
+            12.5, // DoubleRoot
+             7.3, // DoubleReciprocal
+            -0.8, // Call
+            11.3, // OpaqueCall
         ],
     };
 }

@@ -75,6 +75,9 @@ pub struct Folding<'a> {
     /// By instruction, like the next.
     needs: Vec<Need>,
     folds: Vec<Fold>,
+    /// How many of the needed instructions are products that fold, and loads of parameters.
+    pub scalings: u32,
+    pub parameters: u32,
 }
 
 impl<'a> Folding<'a> {
@@ -101,6 +104,8 @@ impl<'a> Folding<'a> {
             owners: body.registers.keys().map(PackedOption::from).collect(),
             needs: vec![Need::Nothing; body.instrs.len()],
             folds: vec![Fold::No; body.instrs.len()],
+            scalings: 0,
+            parameters: 0,
         };
         let blocks = function.cfg().reverse_postorder().iter().map(|&it| function.cfg().instrs(it));
         let mut late = Vec::new();
@@ -242,6 +247,7 @@ impl<'a> Folding<'a> {
             }
             (Kind::Copy, [Operand::Reg(_), ..]) => Fold::IfOneRegister,
             (Kind::Copy, _) => Fold::IfConstant,
+            (Kind::Scaling, [_, _, Operand::Int(_)]) => Fold::IfOneRegister,
             (Kind::Offset, [Operand::Reg(sum), _, Operand::Int(_)])
                 if !self.registers[sum.index()].is_data =>
             {
@@ -261,8 +267,10 @@ impl<'a> Folding<'a> {
         let instr = &self.body.instrs[id];
         let fold = self.find_fold(instr);
         self.folds[id.index()] = fold;
-        let is_cheap =
-            matches!(self.behaviour(instr.op).kind, Kind::Copy | Kind::Offset | Kind::Compute);
+        let kind = self.behaviour(instr.op).kind;
+        self.scalings += u32::from(kind == Kind::Scaling && !matches!(fold, Fold::No));
+        self.parameters += u32::from(kind == Kind::LoadParameter);
+        let is_cheap = matches!(kind, Kind::Copy | Kind::Offset | Kind::Scaling | Kind::Compute);
         if !is_cheap && matches!(fold, Fold::No) {
             return;
         }

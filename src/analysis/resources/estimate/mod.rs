@@ -53,6 +53,8 @@ pub struct Profile {
     instructions: u32,
     doubles: u32,
     global_loads: u32,
+    scalings: u32,
+    parameters: u32,
     unrolls: bool,
 }
 
@@ -88,7 +90,11 @@ impl Simulator {
             folding: &folding,
             flow: Dataflow::new(function, &folding),
             scheduler: Scheduler::default(),
-            profile: Profile::default(),
+            profile: Profile {
+                scalings: folding.scalings,
+                parameters: folding.parameters,
+                ..Profile::default()
+            },
             budget: FREE_STEPS + MOST_STEPS_PER_INSTRUCTION * function.body.instrs.len(),
         };
         let is_done = regions::regions(function, &folding).all(|it| run.region(it).is_some())

@@ -29,6 +29,10 @@ pub enum Family {
 pub enum Term {
     /// 1: the stack pointer, reserved registers and gaps.
     Base,
+    /// 1 in a module from before the calling convention, which keeps no stack pointer.
+    NoStack,
+    /// 1 if addresses have 32 bits, and so leave no gaps for the sake of aligned pairs.
+    ShortAddresses,
     /// The frugal peak, or that at an expansion with its scratch registers.
     Pressure,
     /// The part of that peak that can be computed again.
@@ -37,6 +41,12 @@ pub enum Term {
     Length,
     /// The logarithm of the count of f64 instructions, whose operands need aligned pairs.
     Doubles,
+    /// The logarithm of the count of indices that are scaled, whose factors are held in registers.
+    Scalings,
+    /// The logarithm of the count of parameters read, since an instruction takes only one as it is.
+    Parameters,
+    /// 1 if it makes a call, whose arguments have fixed places.
+    Calls,
     /// What lifting loads a short way adds to the peak.
     NearLoads,
     /// What lifting them a long way adds to that.
@@ -67,6 +77,8 @@ pub struct Case {
     /// The most registers that cost no occupancy.
     pub(in crate::analysis::resources) free: u32,
     pub(in crate::analysis::resources) limit: u32,
+    pub(in crate::analysis::resources) has_stack: bool,
+    pub(in crate::analysis::resources) has_short_addresses: bool,
 }
 
 impl Family {
@@ -122,8 +134,16 @@ impl Model {
     }
 
     fn overhead(&self, case: &Case) -> f32 {
-        let Profile { frugal, irreducible, instructions, doubles, .. } = case.profile;
+        let Profile { frugal, irreducible, instructions, doubles, scalings, parameters, .. } =
+            case.profile;
+        let calls =
+            case.expands(Expansion::Call as usize) || case.expands(Expansion::OpaqueCall as usize);
         self.weigh(case, Term::Base, 1.0)
+            + self.weigh(case, Term::NoStack, f32::from(!case.has_stack))
+            + self.weigh(case, Term::ShortAddresses, f32::from(case.has_short_addresses))
+            + self.weigh(case, Term::Scalings, (scalings as f32).ln_1p())
+            + self.weigh(case, Term::Parameters, (parameters as f32).ln_1p())
+            + self.weigh(case, Term::Calls, f32::from(calls))
             + self.weigh(case, Term::Recomputable, (frugal - irreducible) as f32)
             + self.weigh(case, Term::Length, (instructions as f32).ln_1p())
             + self.weigh(case, Term::Doubles, (doubles as f32).ln_1p())
