@@ -176,7 +176,7 @@ impl<W: Write> Server<W> {
     }
 
     fn notify<N: sent::Notification>(&mut self, params: N::Params) -> io::Result<()> {
-        Message::from(Notification::new(N::METHOD.to_owned(), params)).write(&mut self.output)
+        transport::notify(&mut self.output, N::METHOD, params)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Reads the protocol's frames. The reader of `lsp-server` gives up at the first bad one.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Read, Write};
 
 use lsp_server::{ErrorCode, Message};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 const LENGTH_HEADER: &str = "content-length:";
@@ -22,10 +23,23 @@ pub fn read(input: &mut impl BufRead) -> Option<Incoming> {
     (body.len() as u64 == length).then(|| parse(&String::from_utf8_lossy(&body)))
 }
 
-pub fn write_raw(output: &mut impl io::Write, message: &Value) -> io::Result<()> {
-    let body = message.to_string();
-    write!(output, "Content-Length: {}\r\n\r\n{body}", body.len())?;
+pub fn write_raw(output: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let body = serde_json::to_vec(message)?;
+    write!(output, "Content-Length: {}\r\n\r\n", body.len())?;
+    output.write_all(&body)?;
     output.flush()
+}
+
+/// lsp-server would first build a tree of JSON values, which takes long for a thousand findings.
+pub fn notify(output: &mut impl Write, method: &str, params: impl Serialize) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Notification<'a, P> {
+        jsonrpc: &'a str,
+        method: &'a str,
+        params: P,
+    }
+
+    write_raw(output, &Notification { jsonrpc: "2.0", method, params })
 }
 
 /// Skips all that comes before a length, which finds the next frame after a broken one.
