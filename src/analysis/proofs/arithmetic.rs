@@ -105,6 +105,8 @@ fn common(op: IntOp, a: &Lanes, b: &Lanes) -> Option<Lanes> {
         IntKind::Mul { add: false } => {
             a.zip(b, |a, b| extended(a).wrapping_mul(extended(b)) & kept)
         }
+        IntKind::Min => a.zip(b, |a, b| (ordered(a).min(ordered(b)) ^ sign) & kept),
+        IntKind::Max => a.zip(b, |a, b| (ordered(a).max(ordered(b)) ^ sign) & kept),
         IntKind::Cvt { saturate: false, .. } => a.map(|a| extended(a) & kept),
         IntKind::Shl => amount.map(|amount| a.map(|a| a << amount & kept))?,
         IntKind::Shr => {
@@ -140,7 +142,7 @@ mod tests {
         const THREADS: usize = 40;
         let mut random = fastrand::Rng::with_seed(7);
         let mut arithmetic = Arithmetic::default();
-        let spellings = "add sub and or xor shl shr mul.lo mul.wide mad.lo mad.wide cvt.u64 cvt.s16 min \
+        let spellings = "add sub and or xor shl shr mul.lo mul.wide mad.lo mad.wide cvt.u64 cvt.s16 min max \
             setp.eq setp.ne setp.lt setp.le setp.gt setp.ge";
         for spelling in spellings.split(' ') {
             for ty in ["u16", "s16", "u32", "s32", "u64", "s64"].repeat(12) {

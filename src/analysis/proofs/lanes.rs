@@ -8,6 +8,7 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::threads::Threads;
+use crate::analysis::values::WARP_SIZE;
 
 /// Thread `t` holds `(vector[t] + plus) & mask`.
 #[derive(Clone, Debug)]
@@ -53,7 +54,10 @@ impl Lanes {
     }
 
     pub fn from_values(values: Vec<u64>) -> Self {
-        if values.iter().all(|&value| value == values[0]) {
+        // Within a chunk there is no early exit, so the compiler takes several at a time.
+        let is_even =
+            |chunk: &[u64]| chunk.iter().fold(0, |any, value| any | value ^ values[0]) == 0;
+        if values.last() == values.first() && values.chunks(WARP_SIZE).all(is_even) {
             return Self::same(values[0]);
         }
         static SERIALS: AtomicU64 = AtomicU64::new(1);

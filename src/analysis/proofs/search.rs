@@ -65,9 +65,9 @@ impl<'a> Search<'a> {
 
     /// One fault for each instruction and cause.
     pub fn faults(&mut self, block: Block) -> Vec<Fault> {
-        let limit =
-            self.runner.work + self.runner.effort.search_budget(self.function.body.instrs.len());
-        let (mut steering, mut faults) = (Steering::new(block), Vec::new());
+        let length = self.function.body.instrs.len();
+        let limit = self.runner.work + self.runner.effort.search_budget(length);
+        let (mut steering, mut faults) = (Steering::new(block, length), Vec::new());
         while let Some(sample) = steering.next_sample() {
             if self.runner.work > limit {
                 self.is_incomplete |= steering.has_missed_code(self.function);

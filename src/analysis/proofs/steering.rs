@@ -48,8 +48,8 @@ struct Plan {
 }
 
 impl Steering {
-    pub fn new(block: Block) -> Self {
-        let (splits, turns, spare, outcomes, planned, tried, reached) = Default::default();
+    pub fn new(block: Block, instruction_count: usize) -> Self {
+        let (splits, turns, spare, outcomes, planned, tried) = Default::default();
         Self {
             block,
             styles: [Style::Roomy].into(),
@@ -59,7 +59,7 @@ impl Steering {
             outcomes,
             planned,
             tried,
-            reached,
+            reached: FixedBitSet::with_capacity(instruction_count),
         }
     }
 
@@ -88,7 +88,7 @@ impl Steering {
             self.add_styles(trace);
         }
         for event in trace.events.iter().filter(|event| event.call.is_none()) {
-            self.reached.grow_and_insert(event.site.instr.index());
+            self.reached.insert(event.site.instr.index());
         }
         // After the last run, it only matters whether any sample is left.
         if is_last && !self.styles.is_empty() {
