@@ -118,9 +118,9 @@ impl<'a> Renaming<'a> {
 fn are_twins(module: &Module, first: &Function, second: &Function) -> bool {
     let (Some(a), Some(b)) = (&first.body, &second.body) else { return false };
     // A callee may use a variable of the module too, so then it matters which one is named.
+    let calls = module.has_opcode(a, Opcode::Call);
     let may_stand_for = |(from, to): (VarId, VarId)| {
-        are_alike(module, from, to)
-            && (module.variables[from].owner.is_some() || !module.has_opcode(a, Opcode::Call))
+        are_alike(module, from, to) && (module.variables[from].owner.is_some() || !calls)
     };
     let bounds = |function: &Function| {
         [function.tuning.reqntid, function.tuning.maxntid].map(|it| it.map(|(size, _)| size))

@@ -6,7 +6,6 @@
 use std::rc::Rc;
 
 use cranelift_entity::EntityRef;
-use fixedbitset::FixedBitSet;
 
 use super::Frame;
 use crate::analysis::proofs::effort::LoopKind;
@@ -338,17 +337,15 @@ impl Frame<'_, '_, '_> {
         let (program, uses, work) = (self.program, self.uses, &mut self.run.runner.work);
         let find = || {
             let (cfg, loops) = (program.function.cfg(), program.function.loops());
-            let mut is_carried = FixedBitSet::with_capacity(program.function.body.registers.len());
-            let live = program.liveness().into_iter().flat_map(|it| it.live_in(loops[id].header));
-            is_carried.extend(
-                live.filter(|&reg| program.may_meet_unwritten || program.needs(reg))
-                    .map(RegId::index),
-            );
+            let is_live = program.liveness().map(|liveness| liveness.test_at(loops[id].header));
+            let is_carried = |reg| is_live.as_ref().is_some_and(|is_live| is_live(reg));
             let mut carried = Vec::new();
             for &block in loops.blocks(id) {
                 *work += cfg.instrs(block).len() as u64;
                 for &Use { reg, reads, .. } in uses.within(cfg.range(block)) {
-                    if !reads & is_carried.contains(reg.index()) {
+                    if (!reads & is_carried(reg))
+                        && (program.may_meet_unwritten || program.needs(reg))
+                    {
                         carried.push(reg);
                     }
                 }
