@@ -217,10 +217,10 @@ impl Sample {
             Style::Flat => 0,
             _ => 3,
         };
-        move |noise| match floats {
-            Some(floats) => floats[noise as usize % floats.len()],
-            None => least.wrapping_add(noise & spread) & bits,
-        }
+        // One formula for both kinds spares each thread a branch.
+        let (starts, spread, bits) =
+            floats.map_or(([least; _], spread, bits), |it| (it, 0, u64::MAX));
+        move |noise| starts[noise as usize % starts.len()].wrapping_add(noise & spread) & bits
     }
 }
 

@@ -167,6 +167,9 @@ impl Run<'_, '_> {
             return Lanes::same(function(std::array::from_fn(|position| lanes(position).get(0))));
         }
         self.charge_vector();
+        if operands.len() <= 2 {
+            return lanes(0).zip(lanes(1), |a, b| function([a, b, 0, 0]));
+        }
         let [a, b, c, d] = &mut self.buffers;
         let [a, b, c, d] = [(0, a), (1, b), (2, c), (3, d)]
             .map(|(position, buffer)| lanes(position).spread(self.threads, buffer));
