@@ -1,6 +1,6 @@
 //! Asks Linux to back the start of the heap with huge pages.
 //!
-//! Taking fresh memory 4 KiB at a time costs a tenth of a large report. Most distributions give huge
+//! Taking fresh memory 4 KiB at a time costs up to a tenth of a large report. Most distributions give huge
 //! pages only on request, and glibc has no call that asks for them. If any step fails, nothing changes.
 
 use std::hint::black_box;

@@ -87,3 +87,13 @@ fn expansions_and_callees_count() {
     assert!(with("div.rn.f64 %g0, 3.0, %g0;") >= with("mul.f64 %g0, 3.0, %g0;") + 8);
     assert!(with("call callee, (%d0, %r0);") > 40);
 }
+
+#[test]
+fn a_scaled_index_takes_one_register() {
+    let loads = lines(24, |i| {
+        format!("ld.global.u32 %i{i}, [%d0+{}]; mul.wide.u32 %o{i}, %i{i}, 4;", 512 * i)
+    });
+    let stores = lines(24, |i| format!("add.u64 %a{i}, %d0, %o{i}; st.global.u32 [%a{i}], 0;"));
+    let body = format!(".reg .b32 %i<24>; .reg .b64 %o<24>, %a<24>; {loads} bar.sync 0; {stores}");
+    assert!((24..40).contains(&estimate(&kernel("", &body), &[])));
+}

@@ -1,6 +1,6 @@
 //! Which PTX registers need machine registers of their own, and how many.
 //!
-//! Two sparse passes. Backwards from the instructions with effects, each register learns whether
+//! Two passes. Backwards from the instructions with effects, each register learns whether
 //! none, the low word or all of it is needed. Forwards, a register that is written once learns
 //! whether it is a constant, only another register in disguise, or cheap to compute again.
 

@@ -1,8 +1,8 @@
 //! The pressure of a region when its instructions are reordered to hide latency.
 //!
 //! The region runs as on an out-of-order processor. An instruction starts once its operands are
-//! ready, but only after the one that stands a window's length above it. A long window
-//! lifts loads together, and all their results are then live at once.
+//! ready, but only after the one that stands a window's length above it. A long window lifts loads
+//! together, and all their results are then live at once.
 //!
 //! Short of registers, ptxas does the opposite, and sinks each load to its first use.
 
