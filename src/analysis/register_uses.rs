@@ -52,14 +52,12 @@ impl RegisterUses {
 
     #[inline(always)]
     pub fn reads(&self, instr: InstrId) -> impl ExactSizeIterator<Item = RegId> {
-        let Starts { reads, writes } = self.starts[instr.index()];
-        self.uses[reads as usize..writes as usize].iter().map(|read| read.reg)
+        self.of(instr).0.iter().map(|read| read.reg)
     }
 
     #[inline(always)]
     pub fn writes(&self, instr: InstrId) -> &[Use] {
-        let end = self.starts[instr.index() + 1].reads as usize;
-        &self.uses[self.starts[instr.index()].writes as usize..end]
+        self.of(instr).1
     }
 
     /// Those of a run of instructions.

@@ -163,12 +163,10 @@ impl<'a> Program<'a> {
 
         let needs_all = match self.action(instr) {
             Action::Access(kind) => {
-                match body[instr.operands].get(usize::from(instr.writes_operand(0))) {
-                    Some(&Operand::RegAddress(reg, _)) => wanted.push(reg),
-                    Some(other) => {
-                        body.for_each_leaf(other, &mut |leaf| wanted.extend(leaf.register()))
-                    }
-                    None => {}
+                if let Some(address) =
+                    body[instr.operands].get(usize::from(instr.writes_operand(0)))
+                {
+                    body.for_each_leaf(address, &mut |leaf| wanted.extend(leaf.register()));
                 }
                 let operation = self.function.module.operation(instr);
                 let is_integral = operation.ty().is_some_and(|ty| ty.is_integral());

@@ -25,8 +25,7 @@ impl FunctionAnalysis<'_> {
         };
         let short = of_function.or_else(local).or_else(|| static_in_function(name));
         let name = demangle(short.filter(|short| !short.is_empty()).unwrap_or(name));
-        clip(if name.contains(':') { name.rsplit("::").next().unwrap_or(&name) } else { &name })
-            .into_owned()
+        clip(name.rsplit("::").next().unwrap_or(&name)).into_owned()
     }
 }
 
